@@ -1,0 +1,7 @@
+name: rayserve-infra
+description: Ray Serve on Kubernetes, with KubeRay and GPU node pools
+runtime:
+  name: python
+  options:
+    virtualenv: .venv
+stackConfigDir: stacks

@@ -1,0 +1,91 @@
+"""Pulumi components that put Ray Serve applications on Kubernetes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rayserve_infra.spec.deployment import (
+    AutoscalingConfig,
+    AutoscalingPolicy,
+    BackpressureConfig,
+    Deployment,
+    DeploymentActor,
+    GangSchedulingConfig,
+    RequestRouterConfig,
+)
+from rayserve_infra.spec.groups import Head, SecretKey, WorkerGroup
+from rayserve_infra.spec.operator import OperatorResources, OperatorSpec
+from rayserve_infra.spec.pools import ExistingNodesSpec, Machine, PoolDescription, Taint
+from rayserve_infra.spec.runtime import ActorOptions, LoggingConfig, Pip, RuntimeEnv, RuntimeEnvConfig, Uv
+from rayserve_infra.spec.serve import Application, ControllerOptions, GrpcOptions, HttpOptions, TracingConfig
+from rayserve_infra.spec.service import Auth, ServiceSpec, Wait
+from rayserve_infra.spec.stack import StackSpec
+
+if TYPE_CHECKING:
+    from rayserve_infra.resources.cluster import Cluster
+    from rayserve_infra.resources.config import read_stack_settings
+    from rayserve_infra.resources.operator import KubeRay
+    from rayserve_infra.resources.pools.existing_nodes import ExistingNodePool
+    from rayserve_infra.resources.pools.pool import Pool
+    from rayserve_infra.resources.pools.referenced import ReferencedPool
+    from rayserve_infra.resources.service import RayService
+    from rayserve_infra.resources.stack import ServeStack
+else:
+    # Loaded on first use, so that the models can be used without starting Pulumi's SDK.
+    _RESOURCES = {
+        "Cluster": "cluster",
+        "read_stack_settings": "config",
+        "KubeRay": "operator",
+        "ExistingNodePool": "pools.existing_nodes",
+        "Pool": "pools.pool",
+        "ReferencedPool": "pools.referenced",
+        "RayService": "service",
+        "ServeStack": "stack",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _RESOURCES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.resources.{_RESOURCES[name]}"), name)
+
+
+__all__ = [
+    "ActorOptions",
+    "Application",
+    "Auth",
+    "AutoscalingConfig",
+    "AutoscalingPolicy",
+    "BackpressureConfig",
+    "Cluster",
+    "ControllerOptions",
+    "Deployment",
+    "DeploymentActor",
+    "ExistingNodePool",
+    "ExistingNodesSpec",
+    "GangSchedulingConfig",
+    "GrpcOptions",
+    "Head",
+    "HttpOptions",
+    "KubeRay",
+    "LoggingConfig",
+    "Machine",
+    "OperatorResources",
+    "OperatorSpec",
+    "Pip",
+    "Pool",
+    "PoolDescription",
+    "RayService",
+    "ReferencedPool",
+    "RequestRouterConfig",
+    "RuntimeEnv",
+    "RuntimeEnvConfig",
+    "SecretKey",
+    "ServeStack",
+    "ServiceSpec",
+    "StackSpec",
+    "Taint",
+    "TracingConfig",
+    "Uv",
+    "Wait",
+    "WorkerGroup",
+    "read_stack_settings",
+]

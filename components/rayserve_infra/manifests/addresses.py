@@ -1,0 +1,72 @@
+"""Where a service can be reached, following KubeRay's names for its Services."""
+
+import shlex
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from rayserve_infra.spec.service import ServiceSpec
+
+HEAD_PORTS = {"gcs-server": 6379, "dashboard": 8265, "client": 10001}
+TOKEN_KEY = "auth_token"
+
+
+def serve_ports(service: ServiceSpec) -> dict[str, int]:
+    """KubeRay publishes the head's ports that are named `serve` or `serve-*`."""
+    grpc = {"serve-grpc": service.grpc_options.port} if service.grpc_options.grpc_servicer_functions else {}
+    return {"serve": service.http_options.port, **grpc}
+
+
+@dataclass(frozen=True)
+class Addresses:
+    service: ServiceSpec
+    namespace: str
+    context: str | None = None
+
+    @property
+    def serve_service(self) -> str:
+        return f"{self.service.name}-serve-svc"
+
+    @property
+    def head_service(self) -> str:
+        return f"{self.service.name}-head-svc"
+
+    @property
+    def scheme(self) -> str:
+        return "https" if self.service.http_options.ssl_certfile else "http"
+
+    @property
+    def url(self) -> str:
+        return f"{self.scheme}://{self.serve_service}.{self.namespace}.svc:{self.service.http_options.port}"
+
+    @property
+    def urls(self) -> dict[str, str]:
+        routed = (app for app in self.service.applications if app.route_prefix is not None)
+        return {app.name: self.url + quote(str(app.route_prefix)) for app in routed}
+
+    @property
+    def grpc_address(self) -> str | None:
+        port = serve_ports(self.service).get("serve-grpc")
+        return f"{self.serve_service}.{self.namespace}.svc:{port}" if port else None
+
+    @property
+    def client_address(self) -> str:
+        return f"ray://{self.head_service}.{self.namespace}.svc:{HEAD_PORTS['client']}"
+
+    @property
+    def dashboard_url(self) -> str:
+        return f"http://{self.head_service}.{self.namespace}.svc:{HEAD_PORTS['dashboard']}"
+
+    @property
+    def forward_serve_command(self) -> str:
+        return self._kubectl("port-forward", f"service/{self.serve_service}", f"8000:{self.service.http_options.port}")
+
+    @property
+    def forward_dashboard_command(self) -> str:
+        return self._kubectl("port-forward", f"service/{self.head_service}", str(HEAD_PORTS["dashboard"]))
+
+    def read_token_command(self, secret: str) -> str:
+        return self._kubectl("get", "secret", secret, f"--output=go-template={{{{.data.{TOKEN_KEY} | base64decode}}}}")
+
+    def _kubectl(self, *arguments: str) -> str:
+        context = [f"--context={self.context}"] if self.context else []
+        return shlex.join(["kubectl", *context, f"--namespace={self.namespace}", *arguments])

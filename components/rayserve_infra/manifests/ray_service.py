@@ -1,0 +1,131 @@
+"""The RayService object."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from rayserve_infra.manifests.addresses import HEAD_PORTS, serve_ports
+from rayserve_infra.manifests.digest import digest
+from rayserve_infra.manifests.environment import auth_variables, environment
+from rayserve_infra.manifests.patch import merged
+from rayserve_infra.manifests.placement import placement
+from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config, serve_config_text
+from rayserve_infra.spec.deferred import Deferred, when_known
+from rayserve_infra.spec.groups import Group, Head, WorkerGroup
+from rayserve_infra.spec.service import ServiceSpec
+from rayserve_infra.spec.values import amount
+
+SERVICE_LABEL = "rayserve-infra/service"
+RESTART_ANNOTATION = "rayserve-infra/restart-digest"
+# Ray reads these only when Serve starts.
+_START_OPTIONS = ("proxy_location", "http_options", "grpc_options", "controller_options", "tracing_config")
+
+
+@dataclass(frozen=True)
+class Companions:
+    """The objects that the RayService refers to."""
+
+    code: CodeByFolder = field(default_factory=dict)
+    token_secret: str | Deferred | None = None
+    env_secret: str | Deferred | None = None
+
+
+def ray_service(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
+    config = serve_config(service, companions.code)
+    manifest = {
+        "apiVersion": "ray.io/v1",
+        "kind": "RayService",
+        "metadata": {
+            "name": service.name,
+            "namespace": service.namespace,
+            "labels": {SERVICE_LABEL: service.name},
+            # KubeRay comes to own `workerGroupSpecs` when it adds its finalizer, so every edit would conflict.
+            "annotations": {"pulumi.com/patchForce": "true"},
+        },
+        "spec": {
+            "serveConfigV2": when_known(config, lambda known: serve_config_text(known, service.ray)),
+            "rayClusterConfig": _cluster(service, companions),
+        },
+    }
+    patched: dict[str, Any] = merged(manifest, service.patch)
+    _stamp_ignored_settings(patched["spec"], config)
+    return patched
+
+
+def pod_groups(spec: dict[str, Any]) -> list[dict[str, Any]]:
+    """The head and worker groups of a RayService's spec, head first."""
+    return [spec["rayClusterConfig"]["headGroupSpec"], *spec["rayClusterConfig"].get("workerGroupSpecs", [])]
+
+
+def _stamp_ignored_settings(spec: dict[str, Any], config: dict[str, Any]) -> None:
+    """KubeRay stores an edit to these and does nothing. Their digest in the pod template makes it start a cluster."""
+    for index, group in enumerate(pod_groups(spec)):
+        template = group.get("template", {})
+        ignored = [template.get("spec", {}).get(key) for key in ("tolerations", "schedulingGates")]
+        ignored += [group.get(key) for key in ("replicas", "minReplicas", "maxReplicas")]
+        if index == 0:
+            ignored += [spec.get("serveService"), *map(config.get, _START_OPTIONS)]
+        stamp = {"metadata": {"annotations": {RESTART_ANNOTATION: when_known(ignored, digest)}}}
+        group["template"] = merged(template, stamp)
+
+
+def _cluster(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
+    cluster: dict[str, Any] = {
+        "rayVersion": str(service.ray),
+        "headGroupSpec": _group(service, service.head, companions),
+    }
+    if service.workers:
+        cluster["workerGroupSpecs"] = [_counts(group) | _group(service, group, companions) for group in service.workers]
+    if service.uses_token:
+        cluster["authOptions"] = {"mode": "token", "secretName": companions.token_secret}
+    if any(group.bounds[0] < group.bounds[1] for group in service.workers):
+        env = [{"name": name, "value": value} for name, value in auth_variables(service).items()]
+        version = {"version": "v2"} if service.ray.release >= (2, 47) else {}
+        cluster |= {"enableInTreeAutoscaling": True, "autoscalerOptions": version | ({"env": env} if env else {})}
+    return cluster
+
+
+def _counts(group: WorkerGroup) -> dict[str, Any]:
+    least, most = group.bounds
+    return {"groupName": group.name, "replicas": least, "minReplicas": least, "maxReplicas": most}
+
+
+def _group(service: ServiceSpec, group: Group, companions: Companions) -> dict[str, Any]:
+    labels = {"labels": dict(group.labels)} if group.labels else {}
+    template = merged(_pod_template(service, group, companions), group.pod_patch)
+    return {"resources": _ray_resources(service, group), **labels, "template": template}
+
+
+def _ray_resources(service: ServiceSpec, group: Group) -> dict[str, str]:
+    """Spelled out, because the operator and Ray's autoscaler would each derive them differently."""
+    cpus = math.ceil(amount(str(group.cpu))) if group.ray_cpus is None else group.ray_cpus
+    resources = {"CPU": 0 if isinstance(group, Head) and not service.head_runs_replicas else cpus}
+    if group.gpu_count:
+        resources["GPU"] = group.gpu_count
+        pool = group.pool_description
+        if pool and pool.machine and pool.machine.accelerator_type:
+            resources[f"accelerator_type:{pool.machine.accelerator_type}"] = 1
+    return {name: str(count) for name, count in {**resources, **group.resources}.items()}
+
+
+def _pod_template(service: ServiceSpec, group: Group, companions: Companions) -> dict[str, Any]:
+    limits = {"memory": group.memory}
+    if group.gpu_count:
+        pool = group.pool_description
+        limits[pool.machine.gpu_resource if pool and pool.machine else "nvidia.com/gpu"] = str(group.gpu_count)
+    # Naming one port drops KubeRay's defaults, so the head names them all.
+    ports = (HEAD_PORTS if isinstance(group, Head) else {}) | serve_ports(service)
+    container = {
+        "name": "ray",
+        "image": service.image if group.image is None else group.image,
+        "ports": [{"name": name, "containerPort": port} for name, port in ports.items()],
+        "resources": {"requests": {"cpu": group.cpu, **limits}, "limits": limits},
+        **environment(service, group, companions.env_secret),
+    }
+    pod = {"containers": [container], **placement(service, group)}
+    # Ray may import an application on any node, so every pod gets all the code.
+    if shipped := {f"code-{code.digest}": code for code in companions.code.values()}:
+        volumes = sorted(shipped.items())
+        container["volumeMounts"] = [{"name": name, "mountPath": c.mount_path, "readOnly": True} for name, c in volumes]
+        pod["volumes"] = [{"name": name, "configMap": {"name": c.config_map_name(service.name)}} for name, c in volumes]
+    return {"metadata": {"labels": {SERVICE_LABEL: service.name}}, "spec": pod}

@@ -1,0 +1,97 @@
+"""One source of credentials for the Kubernetes provider and for our own calls to the cluster."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as k8s
+from pulumi.runtime.mocks import MockMonitor
+from pulumi.runtime.settings import get_monitor
+
+from rayserve_infra.findings import Finding, Refusal
+from rayserve_infra.kube.api import Api, Credentials, connect
+from rayserve_infra.resources.reporting import refusals_end_the_run
+
+_NAME_A_CLUSTER = 'pass `cluster=Cluster("name", context="...")`; `use_current_context=True` takes the current one'
+
+
+class Cluster(k8s.Provider):
+    """A Kubernetes provider that never uses the current context by accident.
+
+    cluster = Cluster("prod", context="gke_acme_europe-west4_ml")
+
+    `kubeconfig` is a path or a file's content. While `identifier` stays the same, new credentials replace no
+    resource; with both `kubeconfig` and `context` it defaults to the context.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        context: pulumi.Input[str] | None = None,
+        kubeconfig: pulumi.Input[str] | None = None,
+        identifier: pulumi.Input[str] | None = None,
+        use_current_context: bool = False,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        with refusals_end_the_run(name):
+            if not (context or kubeconfig or use_current_context):
+                raise Refusal(Finding("no-cluster", (), "names no context and no kubeconfig", _NAME_A_CLUSTER))
+        secret_kubeconfig = pulumi.Output.secret(kubeconfig) if kubeconfig else None
+        super().__init__(
+            name,
+            # Left out, the SDK would store this machine's $KUBECONFIG in the state, and fail on a list of files.
+            kubeconfig=secret_kubeconfig or "",
+            context=context,
+            cluster_identifier=identifier or (context if kubeconfig else None),
+            opts=opts,
+        )
+        self.access = Access(self, secret_kubeconfig, context)
+
+
+class Access:
+    """A provider, and the credentials that it uses."""
+
+    def __init__(
+        self, provider: pulumi.ProviderResource, kubeconfig: pulumi.Input[Any], context: pulumi.Input[Any]
+    ) -> None:
+        self.provider = provider
+        self.kubeconfig: pulumi.Output[str | None] = pulumi.Output.from_input(kubeconfig)
+        self.context: pulumi.Output[str | None] = pulumi.Output.from_input(context)
+
+    def call(self, work: Callable[..., Awaitable[object]], *inputs: Any, about: str = "") -> pulumi.Output[None]:
+        """Runs `work(api, *inputs)` once all are known. Under Pulumi's mocks no real cluster is touched."""
+
+        async def run(values: list[Any]) -> None:
+            if isinstance(get_monitor(), MockMonitor):
+                return
+            with refusals_end_the_run(*filter(None, [about])):
+                api: Api
+                async with connect(Credentials(*values[:2])) as api:
+                    await work(api, *values[2:])
+
+        return pulumi.Output.unsecret(pulumi.Output.all(self.kubeconfig, self.context, *inputs).apply(run))
+
+
+def access_through(provider: pulumi.ProviderResource | None) -> Access:
+    if isinstance(provider, Cluster):
+        return provider.access
+    if provider is None:
+        raise Refusal(Finding("no-cluster", (), "does not say which cluster it is for", _NAME_A_CLUSTER))
+    # A plain provider declares no outputs, but the engine hands its settings back as attributes.
+    settings = pulumi.Output.all(*(getattr(provider, key, None) for key in ("kubeconfig", "context", "cluster")))
+
+    def checked_context(values: list[str | None]) -> str | None:
+        kubeconfig, context, cluster = values
+        with refusals_end_the_run():
+            if cluster or not (kubeconfig or context):
+                message = "the provider's `kubeconfig` and `context` do not tell which cluster it uses"
+                raise Refusal(Finding("no-cluster", (), message, _NAME_A_CLUSTER))
+        return context
+
+    return Access(provider, settings[0], pulumi.Output.unsecret(settings.apply(checked_context)))
+
+
+def after(*gates: pulumi.Output[None]) -> pulumi.Output[list[pulumi.Resource]]:
+    """A `depends_on` that holds a resource back until these calls have passed, and leaves its inputs known."""
+    return pulumi.Output.all(*gates).apply(lambda _: [])

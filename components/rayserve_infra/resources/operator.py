@@ -1,0 +1,106 @@
+"""The KubeRay operator."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from rayserve_infra.findings import Finding, Refusal
+from rayserve_infra.kube.api import Api, Json
+from rayserve_infra.kube.crds import apply_crds, crds_are_current
+from rayserve_infra.kube.preflight import refuse_second_operator, require_operator
+from rayserve_infra.manifests.chart import CHART_NAME, ChartSource, chart_source, chart_values
+from rayserve_infra.resources.cluster import after
+from rayserve_infra.resources.component import ClusterComponent, this_stack
+from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, owned_namespace
+from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.spec.model import Text
+from rayserve_infra.spec.operator import OperatorResources, OperatorSpec
+from rayserve_infra.spec.parsing import parse
+
+
+class OperatorSettings(TypedDict, total=False):
+    install: bool
+    version: str
+    repository: str
+    chart: Path | str | None
+    namespace: Text
+    create_namespace: bool
+    watch_namespaces: Sequence[Text]
+    image: Text | None
+    resources: OperatorResources
+    feature_gates: Mapping[str, bool]
+    values: Mapping[str, Any]
+
+
+class KubeRay(ClusterComponent):
+    """Installs KubeRay and its CRDs. One serves all of a cluster's services.
+
+    kuberay = KubeRay("kuberay", cluster=cluster)
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        cluster: pulumi.ProviderResource | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+        **settings: Unpack[OperatorSettings],
+    ) -> None:
+        with refusals_end_the_run(name):
+            spec = parse(OperatorSpec, settings)
+            source = chart_source(spec)
+        super().__init__("KubeRay", name, cluster, opts)
+        self.spec = spec.model_copy(update={"version": source.version})
+        self.checked = self._access.call(require_operator) if not spec.install else self._install(name, source)
+        """Resolves once the cluster is known to suit these settings."""
+        self.register_outputs({"version": source.version})
+
+    def _install(self, name: str, source: ChartSource) -> pulumi.Output[None]:
+        spec = self.spec
+        is_only_one = self._access.call(refuse_second_operator, this_stack())
+        namespace: Any = spec.namespace
+        if spec.create_namespace and namespace not in BUILT_IN_NAMESPACES:
+            options = self._child(depends_on=after(is_only_one))
+            namespaces = [owned_namespace(name, namespace, "create_namespace", self._access, options)]
+        else:
+            namespaces = []
+
+        async def ensure_crds(api: Api, _: None) -> None:
+            if await crds_are_current(api, source.version):
+                return
+            if pulumi.runtime.is_dry_run():
+                pulumi.log.info(f"`up` will bring KubeRay's CRDs to {source.version}", self)
+            else:
+                await apply_crds(api, source.version, lambda: self._render(source))
+
+        has_crds = self._access.call(ensure_crds, is_only_one)
+        k8s.helm.v4.Chart(
+            name,
+            name=CHART_NAME,
+            namespace=namespace,
+            chart=source.chart,
+            version=None if source.local else source.version,
+            repository_opts={"repo": source.repository} if source.repository else None,
+            values=chart_values(spec, this_stack()),
+            skip_crds=True,
+            opts=self._child(depends_on=namespaces).merge(pulumi.ResourceOptions(depends_on=after(has_crds))),
+        )
+        return is_only_one
+
+    async def _render(self, source: ChartSource) -> list[Json]:
+        where: Json = {"path": source.chart} if source.local else {"chart": source.chart, "version": source.version}
+        options = {**where, "release_name": CHART_NAME, "fetch_opts": {"repo": source.repository}}
+        try:
+            reply = await pulumi.runtime.invoke_async(
+                "kubernetes:helm:template",
+                {"jsonOpts": json.dumps(options)},
+                pulumi.InvokeOptions(provider=self.cluster),
+            )
+        except Exception as error:  # The SDK raises nothing narrower.
+            help = "check `version`, `repository` and `chart`; with no route to the repository, use a local chart"
+            raise Refusal(Finding("chart-path", (), f"cannot read the chart: {error}", help)) from None
+        return list(reply["result"])

@@ -1,0 +1,93 @@
+"""A pool's labels and taints on existing nodes, as a dynamic resource.
+
+A `NodePatch` would own the whole list of taints, and `destroy` does not run the program, so neither will do.
+Users' state names this module and `NodeMarksProvider`: both must stay importable here.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from pulumi import dynamic
+from pulumi.runtime.rpc import UNKNOWN
+
+from rayserve_infra.findings import Refusal
+from rayserve_infra.kube.api import Api, Credentials, connect
+from rayserve_infra.kube.nodes import edit_node, read_node
+from rayserve_infra.manifests.node_marks import Marks, marking, unmarking
+from rayserve_infra.spec.deferred import leaves
+
+Props = dict[str, Any]
+T = TypeVar("T")
+
+
+class NodeMarks(dynamic.Resource, module="rayserve-infra", name="NodeMarks"):
+    pass
+
+
+class NodeMarksProvider(dynamic.ResourceProvider):
+    serialize_as_secret_always = False
+
+    def check(self, _olds: Props, _news: Props) -> dynamic.CheckResult:
+        try:
+            _needs_edit(_olds, _news)
+        except Refusal as refusal:
+            return dynamic.CheckResult(_news, [dynamic.CheckFailure("nodes", str(refusal))])
+        return dynamic.CheckResult(_news, [])
+
+    def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
+        # Looking at the nodes means that a taint removed by hand comes back with the next `up`.
+        return dynamic.DiffResult(changes=_settings(_olds) != _settings(_news) or _needs_edit(_olds, _news))
+
+    def create(self, props: Props) -> dynamic.CreateResult:
+        _mark(props, None)
+        return dynamic.CreateResult(props["pool"], props)
+
+    def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
+        if _olds.get("context") != _news.get("context"):
+            with suppress(Refusal):  # The former cluster may be gone.
+                _unmark(_olds, _olds, _olds["nodes"])
+        _mark(_news, _olds["owner"])
+        _unmark(_news, _olds, set(_olds["nodes"]) - set(_news["nodes"]))
+        return dynamic.UpdateResult(_news)
+
+    def delete(self, _id: str, _props: Props) -> None:
+        _unmark(_props, _props, _props["nodes"])
+
+
+def _settings(props: Props) -> Props:
+    return {key: value for key, value in props.items() if value is not None and not key.startswith("__")}
+
+
+def _marks(props: Props) -> Marks:
+    return Marks(props["owner"], props["pool"], props["labels"], props.get("taints", []))
+
+
+def _each_node(props: Props, nodes: Iterable[str], work: Callable[[Api, str], Awaitable[T]]) -> list[T]:
+    async def run() -> list[T]:
+        async with connect(Credentials(props.get("kubeconfig"), props.get("context"))) as api:
+            return [await work(api, node) for node in nodes]
+
+    return asyncio.run(run())
+
+
+def _needs_edit(olds: Props, news: Props) -> bool:
+    """Raises a refusal if a node is missing, or cannot take the marks."""
+    # In a preview, an unknown input arrives as a marker or not at all.
+    if any(value == UNKNOWN for _, value in leaves(news)):
+        return True
+
+    async def differs(api: Api, name: str) -> bool:
+        return marking(await read_node(api, name), _marks(news), olds.get("owner")) is not None
+
+    return any(_each_node(news, news["nodes"], differs))
+
+
+def _mark(props: Props, former_owner: str | None) -> None:
+    marks = _marks(props)
+    _each_node(props, props["nodes"], lambda api, name: edit_node(api, name, lambda n: marking(n, marks, former_owner)))
+
+
+def _unmark(access: Props, marked: Props, nodes: Iterable[str]) -> None:
+    _each_node(access, nodes, lambda api, name: edit_node(api, name, lambda node: unmarking(node, _marks(marked))))

@@ -1,0 +1,199 @@
+"""A Ray Serve service."""
+
+import base64
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Required, TypedDict, TypeVar, Unpack
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from rayserve_infra.checks.review import review_service
+from rayserve_infra.findings import refuse_errors
+from rayserve_infra.kube.api import Api
+from rayserve_infra.manifests.addresses import Addresses
+from rayserve_infra.manifests.code import ARCHIVE_KEY, ShippedCode
+from rayserve_infra.manifests.environment import deferred_variables
+from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config
+from rayserve_infra.resources.cluster import after
+from rayserve_infra.resources.component import ClusterComponent
+from rayserve_infra.resources.operator import KubeRay
+from rayserve_infra.resources.pools.pool import Pool
+from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.resources.secrets import refuse_secrets_in, secret, token_in, token_secret
+from rayserve_infra.rollout.observe import observe
+from rayserve_infra.rollout.snapshot import Goal
+from rayserve_infra.rollout.wait import wait_until_serving
+from rayserve_infra.spec.groups import Env, Head, WorkerGroup
+from rayserve_infra.spec.model import Text
+from rayserve_infra.spec.parsing import parse
+from rayserve_infra.spec.runtime import LoggingConfig
+from rayserve_infra.spec.serve import Application, ControllerOptions, GrpcOptions, HttpOptions, TracingConfig
+from rayserve_infra.spec.service import Auth, ServiceSpec, Wait
+
+T = TypeVar("T")
+
+
+class ServiceSettings(TypedDict, total=False):
+    image: Required[Text]
+    applications: Required[Sequence[Application]]
+    namespace: Text
+    ray_version: str | None
+    head: Head
+    workers: Sequence[WorkerGroup]
+    env: Env
+    env_from_secrets: Sequence[Text]
+    auth: Auth
+    wait: Wait
+    patch: Mapping[str, Any]
+    proxy_location: Literal["EveryNode", "HeadOnly", "Disabled"] | None
+    http_options: HttpOptions
+    grpc_options: GrpcOptions
+    logging_config: LoggingConfig | None
+    target_capacity: float | None
+    controller_options: ControllerOptions | None
+    tracing_config: TracingConfig | None
+    extra: Mapping[str, Any]
+
+
+class RayService(ClusterComponent):
+    """Serve applications on a Ray cluster of their own. Its outputs resolve once they answer.
+
+    service = RayService("text", operator=kuberay, image="rayproject/ray:2.61.0", applications=[summarizer])
+    """
+
+    url: pulumi.Output[str]
+    """Serve's address inside the cluster, with no route."""
+    urls: pulumi.Output[dict[str, str]]
+    """The URL of each application that has a route, by name."""
+    grpc_address: pulumi.Output[str | None]
+    client_address: pulumi.Output[str]
+    """For `ray.init`."""
+    dashboard_url: pulumi.Output[str]
+    token: pulumi.Output[str | None]
+    token_secret: pulumi.Output[str | None]
+    """The name of the Secret that holds the token under `auth_token`."""
+    forward_serve_command: pulumi.Output[str]
+    forward_dashboard_command: pulumi.Output[str]
+    read_token_command: pulumi.Output[str | None]
+    summary: dict[str, pulumi.Output[Any]]
+    """All of the above but the token, for `pulumi.export`."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        operator: KubeRay | None = None,
+        cluster: pulumi.ProviderResource | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+        **settings: Unpack[ServiceSettings],
+    ) -> None:
+        with refusals_end_the_run(name):
+            spec = self.spec = parse(ServiceSpec, {**settings, "name": name})
+            review = review_service(spec, operator.spec if operator else None)
+            warnings = refuse_errors(review.findings)
+        super().__init__("RayService", name, cluster, opts, fallback=operator.cluster if operator else None)
+        for warning in warnings:
+            pulumi.log.warn(str(warning.under(name)), self)
+
+        self._namespace: Any = spec.namespace
+        holder = token_secret(spec, self._child()) if spec.uses_token else None
+        secret_name = holder.metadata["name"] if holder else None
+        self.token = token_in(holder) if holder else pulumi.Output.from_input(None)
+        self._publish(self._deploy(review.code, secret_name, operator), secret_name)
+
+    def _deploy(self, code: CodeByFolder, token_secret: Any, operator: KubeRay | None) -> pulumi.Output[None]:
+        """Registers the RayService and what it refers to. The result resolves once the applications answer."""
+        spec = self.spec
+        variables = deferred_variables(spec)
+        env_secret = secret(f"{spec.name}-env", spec, variables, self._child()).metadata["name"] if variables else None
+        manifest = ray_service(spec, Companions(code, token_secret, env_secret))
+
+        needs: list[pulumi.Resource] = [self._ship(one) for one in {c.digest: c for c in code.values()}.values()]
+        needs += [group.pool for _, group in spec.groups() if isinstance(group.pool, Pool)]
+        gates = [refuse_secrets_in(serve_config(spec, code), spec.name)]
+        if operator:
+            needs.append(operator)
+            gates.append(operator.checked)
+        self._resource = k8s.apiextensions.CustomResource(
+            spec.name,
+            api_version=manifest["apiVersion"],
+            kind=manifest["kind"],
+            metadata=manifest["metadata"],
+            spec=manifest["spec"],
+            opts=self._child(depends_on=needs).merge(pulumi.ResourceOptions(depends_on=after(*gates))),
+        )
+        if pulumi.runtime.is_dry_run() or not spec.wait.enabled:
+            return pulumi.Output.from_input(None)
+        inputs = (self._namespace, manifest["spec"]["serveConfigV2"], self.token, _secret_values(variables))
+        return self._access.call(self._wait, *inputs, self._resource.id, about=spec.name)
+
+    def _ship(self, code: ShippedCode) -> k8s.core.v1.ConfigMap:
+        name = code.config_map_name(self.spec.name)
+        return k8s.core.v1.ConfigMap(
+            name,
+            metadata={"name": name, "namespace": self._namespace},
+            immutable=True,
+            binary_data={ARCHIVE_KEY: base64.b64encode(code.archive).decode()},
+            # The name follows the content. The bytes may differ with the machine's zlib.
+            opts=self._child(ignore_changes=["binaryData"]),
+        )
+
+    async def _wait(self, api: Api, namespace: str, config: str, token: str | None, secrets: list[str], _: str) -> None:
+        addresses = Addresses(self.spec, namespace)
+        target = f"{addresses.scheme}:{addresses.serve_service}:{self.spec.http_options.port}"
+        goal = Goal(self.spec.name, namespace, config, target, token)
+
+        def report(progress: str) -> None:
+            pulumi.log.info(progress, self, ephemeral=True)
+
+        last = await wait_until_serving(goal, lambda: observe(api, goal), self.spec.wait.timeout_s, report, secrets)
+        if last.ray_forbidden:
+            pulumi.log.warn(
+                "judged by the RayService's status alone, which can lag an edit; "
+                "to ask Ray itself, grant this user `get` on `services/proxy`",
+                self,
+            )
+        report("serving")
+
+    def _publish(self, serving: pulumi.Output[None], secret_name: Any) -> None:
+        known = pulumi.Output.all(self._namespace, self._access.context, serving)
+
+        def address(pick: Callable[[Addresses], T]) -> pulumi.Output[T]:
+            return known.apply(lambda values: pick(Addresses(self.spec, *values[:2])))
+
+        self.url = address(lambda at: at.url)
+        self.urls = address(lambda at: at.urls)
+        self.grpc_address = address(lambda at: at.grpc_address)
+        self.client_address = address(lambda at: at.client_address)
+        self.dashboard_url = address(lambda at: at.dashboard_url)
+        self.forward_serve_command = address(lambda at: at.forward_serve_command)
+        self.forward_dashboard_command = address(lambda at: at.forward_dashboard_command)
+        self.token_secret = serving.apply(lambda _: secret_name)
+        self.read_token_command = address(lambda at: secret_name and secret_name.apply(at.read_token_command))
+        self.summary = {name: getattr(self, name) for name in _SUMMARY}
+
+        # `depends_on` a component waits for its children, and this child waits for the applications.
+        name = f"{self.spec.name}-addresses"
+        k8s.core.v1.ConfigMap(
+            name,
+            metadata={"name": name, "namespace": self._namespace},
+            data={
+                "RAY_SERVE_URL": self.url,
+                "RAY_ADDRESS": self.client_address,
+                "RAY_DASHBOARD_URL": self.dashboard_url,
+            },
+            opts=self._child(depends_on=[self._resource]),
+        )
+        self.register_outputs(self.summary)
+
+
+_SUMMARY = (
+    *("url", "urls", "grpc_address", "client_address", "dashboard_url", "token_secret"),
+    *("forward_serve_command", "forward_dashboard_command", "read_token_command"),
+)
+
+
+async def _secret_values(variables: Mapping[str, Any]) -> list[str]:
+    """What the wait must mask if an application's error repeats it."""
+    return [str(await value.future()) for value in variables.values() if await value.is_secret()]

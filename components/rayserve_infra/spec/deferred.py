@@ -1,0 +1,43 @@
+"""Values that are known only later. They are Pulumi `Output`s, which the core handles without importing Pulumi."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeGuard
+
+from rayserve_infra.findings import Location
+
+
+class Deferred(Protocol):
+    def apply(self, func: Callable[[Any], Any], /) -> "Deferred": ...
+
+
+def is_deferred(value: object) -> TypeGuard[Deferred]:
+    # Asked of the type, because an Output answers to every attribute name.
+    return hasattr(type(value), "apply") and hasattr(type(value), "is_secret")
+
+
+def leaves(data: object, location: Location = ()) -> Iterator[tuple[Location, Any]]:
+    if isinstance(data, dict | list):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from leaves(value, (*location, key))
+    else:
+        yield location, data
+
+
+def map_leaves(data: object, change: Callable[[Location, Any], object], location: Location = ()) -> Any:
+    if isinstance(data, dict):
+        return {key: map_leaves(value, change, (*location, key)) for key, value in data.items()}
+    if isinstance(data, list):
+        return [map_leaves(value, change, (*location, index)) for index, value in enumerate(data)]
+    return change(location, data)
+
+
+def when_known(data: object, compute: Callable[[Any], object]) -> Any:
+    """`compute(data)`: at once if all of `data` is known, and deferred if any leaf is."""
+    for _, leaf in leaves(data):
+        if is_deferred(leaf):
+            return _after(leaf, data, compute)
+    return compute(data)
+
+
+def _after(leaf: Deferred, data: object, compute: Callable[[Any], object]) -> Deferred:
+    return leaf.apply(lambda known: when_known(map_leaves(data, lambda _, v: known if v is leaf else v), compute))

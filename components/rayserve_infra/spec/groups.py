@@ -1,0 +1,113 @@
+"""The pods of a Ray cluster: its head and its worker groups."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Protocol, Self
+
+from pydantic import Field, NonNegativeInt, PlainValidator, model_validator
+
+from rayserve_infra.spec.deferred import Deferred
+from rayserve_infra.spec.model import Data, Model, Text, invalid, text
+from rayserve_infra.spec.pools import PoolDescription
+from rayserve_infra.spec.values import Cpu, EnvName, Image, LabelKey, LabelValue, Memory, Name, ResourceName
+
+
+class SecretKey(Model):
+    """One key of a Secret that already exists in the service's namespace."""
+
+    secret: Text
+    key: str
+
+
+def _env_value(value: object) -> object:
+    return SecretKey.model_validate(value) if isinstance(value, Mapping | SecretKey) else text(value)
+
+
+Env = Mapping[EnvName, Annotated[str | Deferred | SecretKey, PlainValidator(_env_value)]]
+
+
+class PoolLike(Protocol):
+    """A pool component, or a pool's spec."""
+
+    def describe(self) -> PoolDescription: ...
+
+
+def _pool(value: object) -> object:
+    if isinstance(value, str) or hasattr(type(value), "describe"):
+        return value
+    raise invalid("is not a pool", "in a stack file give the pool's name, and in Python the pool itself")
+
+
+class Group(Model):
+    pool: Annotated[PoolLike | str, PlainValidator(_pool)] | None = None
+    """Gives the pods their node selector and tolerations. Left out, they run on any node outside the GPU pools."""
+    image: Image | None = None
+    """Left out, the service's image."""
+    cpu: Cpu = "1"
+    """The pod's CPU request. It has no CPU limit."""
+    memory: Memory = "4Gi"
+    """The pod's memory request and limit."""
+    gpus: NonNegativeInt | None = None
+    """Left out, one on a GPU pool and none elsewhere."""
+    ray_cpus: NonNegativeInt | None = None
+    """The CPUs that Ray may hand to replicas. Left out, `cpu` rounded up."""
+    resources: Mapping[ResourceName, NonNegativeInt] = Field(default_factory=dict)
+    """Custom Ray resources, for a deployment's `ray_actor_options.resources`."""
+    labels: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
+    """Ray node labels, for a deployment's `ray_actor_options.label_selector`."""
+    env: Env = Field(default_factory=dict)
+    """Added to the service's variables."""
+    env_from_secrets: Sequence[Text] = ()
+    pod_patch: Mapping[str, Data] = Field(default_factory=dict)
+    """Merged into the pod template. The Ray container is named `ray`."""
+
+    @property
+    def pool_description(self) -> PoolDescription | None:
+        return None if self.pool is None or isinstance(self.pool, str) else self.pool.describe()
+
+    @property
+    def gpu_count(self) -> int:
+        if self.gpus is not None:
+            return self.gpus
+        return int(self.pool_description is not None and self.pool_description.has_gpus)
+
+    @model_validator(mode="after")
+    def _resources_are_custom(self) -> Self:
+        for name in self.resources:
+            if name.lower() in ("cpu", "memory") or name.lower().endswith("gpu"):
+                raise invalid(
+                    f"KubeRay would read the resource `{name}` as the pod's CPUs, memory or GPUs",
+                    "use `ray_cpus`, `memory` or `gpus` for those, or pick a name that does not end in 'gpu'",
+                )
+        return self
+
+
+class Head(Group):
+    run_replicas: bool | None = None
+    """Left out, only with no workers, or when the head is given GPUs, `ray_cpus`, `resources` or `labels`."""
+
+
+class WorkerGroup(Group):
+    """Like pods on one pool: a fixed number of them, or a range that Ray's autoscaler manages.
+
+    WorkerGroup(name="gpu", pool=l4, gpus=1, memory="12Gi", max_replicas=4)
+    """
+
+    name: Name
+    replicas: NonNegativeInt = 1
+    min_replicas: NonNegativeInt = 0
+    max_replicas: NonNegativeInt | None = None
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        return (self.replicas, self.replicas) if self.max_replicas is None else (self.min_replicas, self.max_replicas)
+
+    @model_validator(mode="after")
+    def _count_or_range(self) -> Self:
+        if self.max_replicas is None:
+            if "min_replicas" in self.model_fields_set:
+                raise invalid("has min_replicas but no max_replicas", "add max_replicas, or give `replicas` alone")
+        elif "replicas" in self.model_fields_set:
+            raise invalid("has both a fixed `replicas` and a range", "keep `replicas`, or min_ and max_replicas")
+        elif self.min_replicas > self.max_replicas:
+            raise invalid(f"min_replicas {self.min_replicas} is over max_replicas {self.max_replicas}", "swap them")
+        return self

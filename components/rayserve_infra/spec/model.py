@@ -1,0 +1,79 @@
+"""The base of every model, and the kinds of value that models share."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, PlainValidator, model_validator
+from pydantic_core import PydanticCustomError
+
+from rayserve_infra.spec.deferred import Deferred, is_deferred
+
+QUOTE_IT = "put it in quotes; unquoted, YAML reads 2.10 as 2.1 and 010 as 8"
+
+
+def invalid(message: str, help: str) -> PydanticCustomError:
+    return PydanticCustomError("invalid_setting", "{message}; {help}", {"message": message, "help": help})
+
+
+class Model(BaseModel):
+    # Errors never repeat their input, which may be a secret.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False, defer_build=True
+    )
+
+    meaningful_nulls: ClassVar[frozenset[str]] = frozenset()
+    """Fields where `None` says something. Anywhere else it is the same as leaving the field out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: object) -> object:
+        if not isinstance(data, Mapping):
+            return data
+        optional = cls.model_fields.keys() - cls.meaningful_nulls
+        return {key: value for key, value in data.items() if value is not None or key not in optional}
+
+    def given(self) -> dict[str, Any]:
+        """The fields that the user set."""
+        return {name: value for name, value in self if name in self.model_fields_set}
+
+
+def text(value: object) -> str | Deferred:
+    if isinstance(value, str) or is_deferred(value):
+        return value
+    if isinstance(value, bool | int | float):
+        raise invalid("must be text", QUOTE_IT)
+    raise invalid(f"must be text, not a {type(value).__name__}", "give a string, or a Pulumi Output of one")
+
+
+def _data(value: object) -> object:
+    if isinstance(value, Mapping):
+        if not all(isinstance(key, str) for key in value):
+            raise invalid("has a key that is not text", QUOTE_IT)
+        return {key: _data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_data(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise invalid(f"holds {value}, which JSON cannot", "use a finite number")
+    if value is None or isinstance(value, str | int | float) or is_deferred(value):
+        return value
+    raise invalid(f"holds a {type(value).__name__}", "use only text, numbers, booleans, lists and mappings")
+
+
+def matching(pattern: str, what: str, help: str) -> AfterValidator:
+    """Checks known text. A deferred value passes."""
+
+    def check(value: object) -> object:
+        if isinstance(value, str) and not re.fullmatch(pattern, value, re.ASCII):
+            raise invalid(f"{value!r} is not {what}", help)
+        return value
+
+    return AfterValidator(check)
+
+
+Text = Annotated[str | Deferred, PlainValidator(text)]
+"""A string that may come from another resource."""
+
+Data = Annotated[Any, PlainValidator(_data)]
+"""Anything that JSON can hold. Its leaves may come from other resources."""

@@ -1,0 +1,90 @@
+"""The parts of a Serve config that say how a Ray process runs: its environment, resources and logs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PlainValidator, model_validator
+
+from rayserve_infra.spec.model import Data, Model, Text, invalid
+
+
+class ServeModel(Model):
+    """Only the fields that were set are rendered, so the rest stay as the code or Ray has them."""
+
+    extra: Mapping[str, Data] = Field(default_factory=dict)
+    """Fields of a newer Ray, rendered beside the others and not checked."""
+
+    @model_validator(mode="after")
+    def _extra_is_new(self) -> Self:
+        if known := sorted(self.extra.keys() & type(self).model_fields.keys()):
+            raise invalid(f"`extra` holds `{known[0]}`, which is a field of its own", "move it out of `extra`")
+        return self
+
+
+class RuntimeEnvConfig(ServeModel):
+    setup_timeout_seconds: int | None = None
+    eager_install: bool | None = None
+    log_files: Sequence[str] | None = None
+
+
+class Pip(ServeModel):
+    packages: Sequence[str]
+    pip_check: bool | None = None
+    pip_version: str | None = None
+    pip_install_options: Sequence[str] | None = None
+
+
+class Uv(ServeModel):
+    packages: Sequence[str]
+    uv_check: bool | None = None
+    uv_version: str | None = None
+    uv_pip_install_options: Sequence[str] | None = None
+
+
+def _list_or(settings: type[Pip | Uv]) -> PlainValidator:
+    def validate(value: object) -> object:
+        if isinstance(value, Mapping | settings):
+            return settings.model_validate(value)
+        if isinstance(value, list | tuple) and all(isinstance(package, str) for package in value):
+            return list(value)
+        raise invalid("must be a list of requirements", "list the packages here: pods cannot read a local file")
+
+    return PlainValidator(validate)
+
+
+class RuntimeEnv(ServeModel):
+    working_dir: Text | None = None
+    py_modules: Sequence[Text] | None = None
+    pip: Annotated[Sequence[str] | Pip, _list_or(Pip)] | None = None
+    uv: Annotated[Sequence[str] | Uv, _list_or(Uv)] | None = None
+    conda: Data = None
+    env_vars: Mapping[str, Text] | None = None
+    excludes: Sequence[str] | None = None
+    java_jars: Sequence[Text] | None = None
+    container: Mapping[str, Data] | None = None
+    image_uri: Text | None = None
+    py_executable: str | None = None
+    preload_modules: Sequence[str] | None = None
+    worker_process_setup_hook: str | None = None
+    config: RuntimeEnvConfig | None = None
+
+
+class ActorOptions(ServeModel):
+    """Replaces the code's `ray_actor_options` as a whole. A replica takes one CPU unless told otherwise."""
+
+    num_cpus: NonNegativeFloat | None = None
+    num_gpus: NonNegativeFloat | None = None
+    memory: NonNegativeFloat | None = None
+    resources: Mapping[str, NonNegativeFloat] | None = None
+    accelerator_type: str | None = None
+    runtime_env: RuntimeEnv | None = None
+    label_selector: Mapping[str, str] | None = None
+    fallback_strategy: Sequence[Mapping[str, Data]] | None = None
+
+
+class LoggingConfig(ServeModel):
+    encoding: Literal["TEXT", "JSON"] | None = None
+    log_level: Literal["CRITICAL", "ERROR", "WARNING", "INFO", "DEBUG", "NOTSET", 50, 40, 30, 20, 10, 0] | None = None
+    logs_dir: str | None = None
+    enable_access_log: bool | None = None
+    additional_log_standard_attrs: Sequence[str] | None = None

@@ -1,0 +1,91 @@
+"""Serve applications, and the settings that they share. Ray's documentation of each field applies."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+
+from rayserve_infra.spec.deployment import AutoscalingPolicy, Deployment
+from rayserve_infra.spec.model import Data, invalid, matching
+from rayserve_infra.spec.runtime import LoggingConfig, RuntimeEnv, ServeModel
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+Route = Annotated[
+    str, matching(r"/([^{}]*[^{}/])?", "a route prefix", "start it with '/', and use no trailing '/' and no braces")
+]
+ImportPath = Annotated[
+    str,
+    matching(
+        r"[^\s:/.][^\s:/]*(?<!\.py)[:.][^\s:/.]+(?<!\.py)",
+        "an import path",
+        "write MODULE:ATTRIBUTE, as in `app:model`, with no '.py' and no '/'",
+    ),
+]
+
+
+class Application(ServeModel):
+    """One Serve application.
+
+    Application(name="ranker", import_path="embedder:ranker", route_prefix="/rank", code="examples/embedder")
+    """
+
+    meaningful_nulls = frozenset({"route_prefix"})
+
+    name: Annotated[str, Field(min_length=1)] = "default"
+    import_path: ImportPath
+    route_prefix: Route | None = "/"
+    code: Path | str | None = None
+    """A local folder to ship to the pods as the working directory. This field is ours, not Ray's."""
+    runtime_env: RuntimeEnv | None = None
+    args: Mapping[str, Data] | None = None
+    deployments: Sequence[Deployment] = ()
+    logging_config: LoggingConfig | None = None
+    autoscaling_policy: AutoscalingPolicy | None = None
+    external_scaler_enabled: bool | None = None
+
+    @model_validator(mode="after")
+    def _one_working_directory(self) -> Self:
+        if self.code is not None and self.runtime_env and self.runtime_env.working_dir is not None:
+            raise invalid("has both `code` and `runtime_env.working_dir`", "keep one: `code` sets the other")
+        return self
+
+
+class HttpOptions(ServeModel):
+    host: str | None = None
+    port: Port = 8000
+    root_path: str | None = None
+    request_timeout_s: NonNegativeFloat | None = None
+    keep_alive_timeout_s: NonNegativeInt | None = None
+    ssl_keyfile: str | None = None
+    ssl_certfile: str | None = None
+    ssl_keyfile_password: str | None = Field(default=None, repr=False)
+    ssl_ca_certs: str | None = None
+
+
+class GrpcOptions(ServeModel):
+    port: Port = 9000
+    grpc_servicer_functions: Sequence[str] | None = None
+    request_timeout_s: NonNegativeFloat | None = None
+    enable_reflection: bool | None = None
+
+
+class ControllerOptions(ServeModel):
+    runtime_env: RuntimeEnv | None = None
+
+
+class TracingConfig(ServeModel):
+    enabled: bool | None = None
+    exporter_import_path: str | None = None
+    sampling_ratio: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
+class ServeConfig(ServeModel):
+    applications: Annotated[Sequence[Application], Field(min_length=1)]
+    proxy_location: Literal["EveryNode", "HeadOnly", "Disabled"] | None = None
+    http_options: HttpOptions = Field(default_factory=HttpOptions)
+    grpc_options: GrpcOptions = Field(default_factory=GrpcOptions)
+    logging_config: LoggingConfig | None = None
+    target_capacity: Annotated[float, Field(ge=0, le=100)] | None = None
+    controller_options: ControllerOptions | None = None
+    tracing_config: TracingConfig | None = None

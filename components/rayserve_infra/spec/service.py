@@ -1,0 +1,105 @@
+"""A service: Serve applications, and the Ray cluster that runs them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Self, TypeVar
+
+from packaging.version import Version
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+
+from rayserve_infra.findings import Location
+from rayserve_infra.spec.groups import Env, Group, Head, PoolLike, WorkerGroup
+from rayserve_infra.spec.model import Data, Model, Text, invalid
+from rayserve_infra.spec.serve import ServeConfig
+from rayserve_infra.spec.values import Image, Name, Namespace, VersionText, official_ray_version
+
+TOKENS_SINCE = Version("2.52.0")
+_Group = TypeVar("_Group", bound=Group)
+
+
+class Auth(Model):
+    """The token that guards the dashboard, the Jobs API and `ray://`. Requests to applications need none."""
+
+    enabled: bool | None = None
+    """Left out, on from Ray 2.52."""
+    token: Text | None = Field(default=None, repr=False)
+    """Left out, one is made once and kept."""
+    rotation: NonNegativeInt = 0
+    """Raise it to get a new token, and a new cluster with it."""
+
+    @field_validator("token")
+    @classmethod
+    def _fits_a_header(cls, token: object) -> object:
+        if isinstance(token, str) and not (token and all("!" <= character <= "~" for character in token)):
+            raise invalid("cannot be sent in an HTTP header", "use printable ASCII with no spaces or line breaks")
+        return token
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if self.token is not None and self.enabled is False:
+            raise invalid("has a token but is turned off", "remove `token` or `enabled`")
+        if self.token is not None and self.rotation:
+            raise invalid("`rotation` cannot renew a token that you supply", "remove it, and change `token` instead")
+        return self
+
+
+class Wait(Model):
+    enabled: bool = True
+    timeout_s: PositiveFloat = 1800
+    """The default allows for a new GPU node and a large image."""
+
+
+class ServiceSpec(ServeConfig):
+    name: Name
+    namespace: Namespace = "default"
+    image: Image
+    ray_version: VersionText | None = None
+    """The version of Ray in the image. Left out, it is read from the tag of an official Ray image."""
+    head: Head = Field(default_factory=Head)
+    workers: Sequence[WorkerGroup] = ()
+    env: Env = Field(default_factory=dict)
+    env_from_secrets: Sequence[Text] = ()
+    """Existing Secrets whose every key becomes a variable."""
+    auth: Auth = Field(default_factory=Auth)
+    wait: Wait = Field(default_factory=Wait)
+    patch: Mapping[str, Data] = Field(default_factory=dict)
+    """Merged into the RayService object, last."""
+
+    @model_validator(mode="after")
+    def _ray_version_is_known(self) -> Self:
+        if not (self.ray_version or official_ray_version(self.image)):
+            raise invalid(
+                "has no ray_version, and only an official Ray image's tag tells it",
+                'set ray_version to the version of Ray in the image, as in "2.61.0"',
+            )
+        return self
+
+    @property
+    def ray(self) -> Version:
+        return Version(self.ray_version or str(official_ray_version(self.image)))
+
+    @property
+    def uses_token(self) -> bool:
+        if self.auth.enabled is None:
+            return self.auth.token is not None or self.ray >= TOKENS_SINCE
+        return self.auth.enabled
+
+    @property
+    def head_runs_replicas(self) -> bool:
+        head = self.head
+        if head.run_replicas is not None:
+            return head.run_replicas
+        return not self.workers or any((head.gpu_count, head.ray_cpus, head.resources, head.labels))
+
+    def groups(self) -> Iterator[tuple[Location, Group]]:
+        yield ("head",), self.head
+        for index, group in enumerate(self.workers):
+            yield ("workers", index), group
+
+    def with_pools(self, pools: Mapping[str, PoolLike]) -> Self:
+        """Swaps the names of these pools for the pools."""
+
+        def placed(group: _Group) -> _Group:
+            named = isinstance(group.pool, str) and group.pool in pools
+            return group.model_copy(update={"pool": pools[str(group.pool)]}) if named else group
+
+        return self.model_copy(update={"head": placed(self.head), "workers": [placed(g) for g in self.workers]})

@@ -1,0 +1,44 @@
+"""Everything that one stack deploys."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from rayserve_infra.spec.model import Model, Text, invalid, matching
+from rayserve_infra.spec.operator import OperatorSpec
+from rayserve_infra.spec.pools import PoolSpec
+from rayserve_infra.spec.service import ServiceSpec
+from rayserve_infra.spec.values import Namespace
+
+
+def _named_by_key(entries: object) -> object:
+    if not isinstance(entries, Mapping):
+        raise invalid("must be a mapping", "give each entry under its name")
+    for key, entry in entries.items():
+        name = entry.get("name", key) if isinstance(entry, Mapping) else getattr(entry, "name", key)
+        if name != key:
+            raise invalid(f"the entry `{key}` has another name, `{name}`", "remove `name`: the key is the name")
+    return {key: {**entry, "name": key} if isinstance(entry, Mapping) else entry for key, entry in entries.items()}
+
+
+class StackSpec(Model):
+    context: Annotated[Text, matching(r"\S.*", "a context's name", "take it from `kubectl config get-contexts`")]
+    """The kube context to deploy to. The current context is never used."""
+    kubeconfig: Text | None = Field(default=None, repr=False)
+    """A path, or the file's content. Left out, `$KUBECONFIG` or `~/.kube/config`."""
+    namespace: Namespace = "default"
+    """For the services that name none."""
+    create_namespaces: bool = True
+    operator: OperatorSpec = Field(default_factory=OperatorSpec)
+    pools: Annotated[Mapping[str, PoolSpec], BeforeValidator(_named_by_key)] = Field(default_factory=dict)
+    services: Annotated[Mapping[str, ServiceSpec], BeforeValidator(_named_by_key)] = Field(default_factory=dict)
+
+    def placed_services(self) -> list[ServiceSpec]:
+        """The services, each with its namespace and its pools' specs."""
+        return [
+            service.with_pools(self.pools).model_copy(
+                update={"namespace": service.given().get("namespace", self.namespace)}
+            )
+            for service in self.services.values()
+        ]

@@ -1,0 +1,42 @@
+"""Sentence embeddings from all-MiniLM-L6-v2, on ONNX Runtime."""
+
+import os
+from collections.abc import Sequence
+from urllib.request import urlopen
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+MAX_TOKENS = 256
+
+
+def download(file: str) -> bytes:
+    with urlopen(f"{os.environ['MODEL_URL']}/{file}", timeout=60) as reply:
+        content: bytes = reply.read()
+    return content
+
+
+class Encoder:
+    """Loads the model from `$MODEL_URL`, onto a GPU where ONNX Runtime has one."""
+
+    def __init__(self) -> None:
+        self.tokenizer = Tokenizer.from_str(download("tokenizer.json").decode())
+        self.tokenizer.enable_padding()
+        self.tokenizer.enable_truncation(MAX_TOKENS)
+        providers = ["CPUExecutionProvider"]
+        if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+            onnxruntime.preload_dlls()
+            providers.insert(0, "CUDAExecutionProvider")
+        self.session = onnxruntime.InferenceSession(download("onnx/model.onnx"), providers=providers)
+
+    def encode(self, sentences: Sequence[str]) -> NDArray[np.float32]:
+        """One unit vector per sentence, so a dot product is the cosine similarity."""
+        batch = self.tokenizer.encode_batch(list(sentences))
+        ids = np.array([sentence.ids for sentence in batch], dtype=np.int64)
+        mask = np.array([sentence.attention_mask for sentence in batch], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        tokens = self.session.run(None, inputs)[0]
+        pooled = (tokens * mask[:, :, None]).sum(axis=1)
+        return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), dtype=np.float32)

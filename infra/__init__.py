@@ -1,0 +1,1 @@
+"""This repository's Pulumi program."""

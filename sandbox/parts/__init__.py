@@ -1,0 +1,1 @@
+"""What the sandbox downloads or builds once, and keeps in the cache."""

@@ -1,0 +1,85 @@
+"""A copy of the Pulumi project with a local state, so that the committed stack files stay as they are."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rayserve_infra.manifests.patch import merged
+from sandbox.cluster.layout import CONTEXT, MODEL_URL
+from sandbox.parts.builds import PROVIDER
+from sandbox.parts.chart import CHART
+from sandbox.parts.images import OPERATOR_IMAGE
+from sandbox.parts.packages import KUBECTL, PULUMI
+from sandbox.system import CHECKOUT, run
+
+PARTS = (PULUMI, KUBECTL, PROVIDER)
+
+
+def local_sources(chart: str | None, *services: str) -> dict[str, Any]:
+    """The stack settings that say where things come from, for a cluster with no route out."""
+    return {
+        "rayserve:context": CONTEXT,
+        "rayserve:operator": {"chart": chart or str(CHART.get()), "image": OPERATOR_IMAGE},
+        "rayserve:services": {name: {"env": {"MODEL_URL": MODEL_URL}} for name in services},
+    }
+
+
+class Project:
+    def __init__(self, folder: Path, kubeconfig: Path | None) -> None:
+        self.folder = folder
+        (folder / "state").mkdir(parents=True, exist_ok=True)
+        (folder / "stacks").mkdir(exist_ok=True)
+        for name in ("Pulumi.yaml", "__main__.py"):
+            shutil.copy(CHECKOUT / name, folder)
+        for name in ("infra", "examples"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+            shutil.copytree(CHECKOUT / name, folder / name)
+        (folder / ".venv").unlink(missing_ok=True)
+        (folder / ".venv").symlink_to(sys.prefix)
+        passphrase = folder / "passphrase"
+        if not (passphrase.exists() and passphrase.read_text()):
+            passphrase.touch(0o600)
+            passphrase.write_text(secrets.token_hex())
+        programs = [PULUMI.get() / "bin", KUBECTL.get() / "bin", PROVIDER.get()]
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("PULUMI_")} | {
+            "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
+            "PULUMI_HOME": str(folder / "pulumi-home"),
+            "PULUMI_BACKEND_URL": f"file://{folder / 'state'}",
+            "PULUMI_CONFIG_PASSPHRASE": passphrase.read_text(),
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            **({"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}),
+        }
+
+    def stack_file(self, stack: str) -> Path:
+        return self.folder / "stacks" / f"Pulumi.{stack}.yaml"
+
+    def configure(self, stack: str, *changes: Mapping[str, Any]) -> None:
+        """Writes the committed stack file with these changes merged in."""
+        if not self.stack_file(stack).exists():
+            self.pulumi("stack", "select", "--create", stack).check_returncode()
+        salt = (yaml.safe_load(self.stack_file(stack).read_bytes()) or {}).get("encryptionsalt")
+        content = yaml.safe_load((CHECKOUT / "stacks" / self.stack_file(stack).name).read_bytes())
+        for change in changes:
+            content = merged(content, {"config": change})
+        draft = self.stack_file(stack).with_suffix(".new")
+        draft.write_text(yaml.safe_dump(merged(content, {"encryptionsalt": salt})))
+        draft.replace(self.stack_file(stack))
+
+    def pulumi(self, *arguments: str, show: bool = False) -> subprocess.CompletedProcess[str]:
+        output = None if show else subprocess.PIPE
+        errors = None if show else subprocess.STDOUT
+        return subprocess.run(
+            ["pulumi", *arguments], cwd=self.folder, env=self.env, stdout=output, stderr=errors, text=True
+        )
+
+    def outputs(self, stack: str) -> dict[str, Any]:
+        printed = run("pulumi", "stack", "output", "--json", "--stack", stack, env=self.env, cwd=self.folder)
+        return dict(json.loads(printed))

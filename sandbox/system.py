@@ -1,0 +1,60 @@
+"""Running programs, waiting for conditions and reporting progress."""
+
+import fcntl
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+SAMPLE = CHECKOUT / "examples" / "embedder"
+CACHE = Path(
+    os.environ.get("RAYSERVE_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rayserve-infra"
+).resolve()
+
+
+class SandboxError(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path | None = None, stdin: str = "") -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        words, env={**os.environ, **(env or {})}, cwd=cwd, input=stdin, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SandboxError(f"`{shlex.join(words)}` failed:\n{(done.stdout + done.stderr)[-3000:]}")
+    return done.stdout
+
+
+def wait_for(what: str, condition: Callable[[], object], timeout_s: float) -> None:
+    deadline = time.monotonic() + timeout_s
+    while not condition():
+        if time.monotonic() > deadline:
+            raise SandboxError(f"gave up after {timeout_s:.0f} s of waiting for {what}")
+        time.sleep(0.25)
+
+
+@contextmanager
+def step(title: str) -> Iterator[None]:
+    print(f"==> {title}", flush=True)
+    started = time.monotonic()
+    yield
+    print(f"    done in {time.monotonic() - started:.0f} s", flush=True)
+
+
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    """Makes other runs wait. The kernel frees the lock of a run that is killed."""
+    (CACHE / "locks").mkdir(parents=True, exist_ok=True)
+    with (CACHE / "locks" / name).open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(f"Waiting for another run that is using {name}.", flush=True)
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
