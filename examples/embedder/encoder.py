@@ -9,8 +9,6 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-MAX_TOKENS = 256
-
 
 def download(file: str) -> bytes:
     with urlopen(f"{os.environ['MODEL_URL']}/{file}", timeout=60) as reply:
@@ -22,9 +20,8 @@ class Encoder:
     """Loads the model from `$MODEL_URL`, onto a GPU where ONNX Runtime has one."""
 
     def __init__(self) -> None:
-        self.tokenizer = Tokenizer.from_str(download("tokenizer.json").decode())
-        self.tokenizer.enable_padding()
-        self.tokenizer.enable_truncation(MAX_TOKENS)
+        # Its file pads or cuts every sentence to 128 tokens.
+        self.tokenizer = Tokenizer.from_str(download("tokenizer.json").decode()).compile()
         providers = ["CPUExecutionProvider"]
         if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
             onnxruntime.preload_dlls()

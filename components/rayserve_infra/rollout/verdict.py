@@ -48,10 +48,11 @@ def _obstacles(goal: Goal, snapshot: Snapshot) -> Iterator[Obstacle]:
     config = yaml.safe_load(goal.serve_config)
     declared = {app.get("name", "default"): app for app in config["applications"]}
     pods = "".join(f"; {note}" for note in _pod_notes(snapshot.pods))
+    detail = f" ({snapshot.ray_error})" if snapshot.ray_error else ""
     if snapshot.ray_forbidden:
         applications = status.get("activeServiceStatus", {}).get("applicationStatuses") or {}
     elif snapshot.serve is None:
-        yield Waiting(f"the Ray head to answer{pods or f' ({snapshot.ray_error})'}")
+        yield Waiting(f"the Ray head to answer{pods or detail}")
         return
     else:
         applications = snapshot.serve.get("applications", {})
@@ -71,7 +72,7 @@ def _obstacles(goal: Goal, snapshot: Snapshot) -> Iterator[Obstacle]:
         yield Waiting("traffic to move to the new Ray cluster")
     routes = {app.get("route_prefix", "/") for app in declared.values()} - {None}
     if not snapshot.ray_forbidden and (snapshot.routes is None or not routes <= snapshot.routes.keys()):
-        yield Waiting(f"the serve Service to answer {snapshot.ray_error}".strip())
+        yield Waiting(f"the serve Service to answer{detail}")
 
 
 def _condition(item: Json, kind: str) -> Json:
