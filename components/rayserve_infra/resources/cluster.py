@@ -9,7 +9,8 @@ from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.settings import get_monitor
 
 from rayserve_infra.findings import Finding, Refusal
-from rayserve_infra.kube.api import Api, Credentials, connect
+from rayserve_infra.kube.api import connect
+from rayserve_infra.kube.credentials import Credentials
 from rayserve_infra.resources.reporting import refusals_end_the_run
 
 _NAME_A_CLUSTER = 'pass `cluster=Cluster("name", context="...")`; `use_current_context=True` takes the current one'
@@ -59,18 +60,19 @@ class Access:
         self.kubeconfig: pulumi.Output[str | None] = pulumi.Output.from_input(kubeconfig)
         self.context: pulumi.Output[str | None] = pulumi.Output.from_input(context)
 
-    def call(self, work: Callable[..., Awaitable[object]], *inputs: Any, about: str = "") -> pulumi.Output[None]:
-        """Runs `work(api, *inputs)` once all are known. Under Pulumi's mocks no real cluster is touched."""
+    def call(
+        self, work: Callable[..., Awaitable[object]], *inputs: Any, once: object = None, about: str = ""
+    ) -> pulumi.Output[None]:
+        """Runs `work(api, *inputs)` when they and `once` have resolved. Under Pulumi's mocks it touches no cluster."""
 
         async def run(values: list[Any]) -> None:
             if isinstance(get_monitor(), MockMonitor):
                 return
             with refusals_end_the_run(*filter(None, [about])):
-                api: Api
                 async with connect(Credentials(*values[:2])) as api:
-                    await work(api, *values[2:])
+                    await work(api, *values[3:])
 
-        return pulumi.Output.unsecret(pulumi.Output.all(self.kubeconfig, self.context, *inputs).apply(run))
+        return pulumi.Output.unsecret(pulumi.Output.all(self.kubeconfig, self.context, once, *inputs).apply(run))
 
 
 def access_through(provider: pulumi.ProviderResource | None) -> Access:
@@ -90,8 +92,3 @@ def access_through(provider: pulumi.ProviderResource | None) -> Access:
         return context
 
     return Access(provider, settings[0], pulumi.Output.unsecret(settings.apply(checked_context)))
-
-
-def after(*gates: pulumi.Output[None]) -> pulumi.Output[list[pulumi.Resource]]:
-    """A `depends_on` that holds a resource back until these calls have passed, and leaves its inputs known."""
-    return pulumi.Output.all(*gates).apply(lambda _: [])

@@ -13,6 +13,19 @@ def this_stack() -> str:
     return owner_name(pulumi.get_project(), pulumi.get_stack())
 
 
+def child_options(
+    parent: pulumi.Resource,
+    parent_opts: pulumi.ResourceOptions | None,
+    once: pulumi.Output[Any] | None = None,
+    **options: Any,
+) -> pulumi.ResourceOptions:
+    """`once` holds the child back until that call has passed, and leaves its inputs known to a preview."""
+    # Pulumi does not hand a component's `depends_on` down to its children.
+    inherited = pulumi.ResourceOptions(parent=parent, depends_on=parent_opts.depends_on if parent_opts else None)
+    gate = pulumi.ResourceOptions(depends_on=None if once is None else once.apply(lambda _: []))
+    return inherited.merge(pulumi.ResourceOptions(**options)).merge(gate)
+
+
 class ClusterComponent(pulumi.ComponentResource):
     """Deploys to `cluster`, else to the provider of `opts` or of its parent, else to `fallback`."""
 
@@ -27,12 +40,14 @@ class ClusterComponent(pulumi.ComponentResource):
         super().__init__(f"rayserve-infra:index:{kind}", name, None, opts)
         with refusals_end_the_run(name):
             self._access = access_through(cluster or self.get_provider("kubernetes:core/v1:Namespace") or fallback)
-        # Pulumi does not hand a component's `depends_on` down to its children.
-        self._inherited = pulumi.ResourceOptions(parent=self, depends_on=opts.depends_on if opts else None)
+        self._opts = opts
 
     @property
     def cluster(self) -> pulumi.ProviderResource:
         return self._access.provider
 
-    def _child(self, **options: Any) -> pulumi.ResourceOptions:
-        return self._inherited.merge(pulumi.ResourceOptions(**{"provider": self.cluster, **options}))
+    def _child(self, once: object = None, **options: Any) -> pulumi.ResourceOptions:
+        # The context resolves only for a provider that names its cluster.
+        return child_options(
+            self, self._opts, pulumi.Output.all(self._access.context, once), **{"provider": self.cluster, **options}
+        )

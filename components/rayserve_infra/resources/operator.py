@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
+from weakref import WeakSet
 
 import pulumi
 import pulumi_kubernetes as k8s
@@ -13,13 +14,15 @@ from rayserve_infra.kube.api import Api, Json
 from rayserve_infra.kube.crds import apply_crds, crds_are_current
 from rayserve_infra.kube.preflight import refuse_second_operator, require_operator
 from rayserve_infra.manifests.chart import CHART_NAME, ChartSource, chart_source, chart_values
-from rayserve_infra.resources.cluster import after
+from rayserve_infra.resources.cluster import Access
 from rayserve_infra.resources.component import ClusterComponent, this_stack
-from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, owned_namespace
+from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, check_namespace, owned_namespace
 from rayserve_infra.resources.reporting import refusals_end_the_run
 from rayserve_infra.spec.model import Text
 from rayserve_infra.spec.operator import OperatorResources, OperatorSpec
 from rayserve_infra.spec.parsing import parse
+
+_clusters_with_operator: WeakSet[pulumi.ProviderResource] = WeakSet()
 
 
 class OperatorSettings(TypedDict, total=False):
@@ -34,6 +37,10 @@ class OperatorSettings(TypedDict, total=False):
     resources: OperatorResources
     feature_gates: Mapping[str, bool]
     values: Mapping[str, Any]
+
+
+def check_operator(access: Access, spec: OperatorSpec) -> pulumi.Output[None]:
+    return access.call(refuse_second_operator, this_stack()) if spec.install else access.call(require_operator)
 
 
 class KubeRay(ClusterComponent):
@@ -55,21 +62,26 @@ class KubeRay(ClusterComponent):
             source = chart_source(spec)
         super().__init__("KubeRay", name, cluster, opts)
         self.spec = spec.model_copy(update={"version": source.version})
-        self.checked = self._access.call(require_operator) if not spec.install else self._install(name, source)
+        self.checked = check_operator(self._access, spec)
         """Resolves once the cluster is known to suit these settings."""
+        if spec.install:
+            self._install(name, source)
         self.register_outputs({"version": source.version})
 
-    def _install(self, name: str, source: ChartSource) -> pulumi.Output[None]:
+    def _install(self, name: str, source: ChartSource) -> None:
         spec = self.spec
-        is_only_one = self._access.call(refuse_second_operator, this_stack())
+        with refusals_end_the_run(name):
+            if self.cluster in _clusters_with_operator:
+                message = "this program already installs KubeRay on this cluster"
+                raise Refusal(Finding("second-operator", (), message, "pass the first one to every service"))
+        _clusters_with_operator.add(self.cluster)
         namespace: Any = spec.namespace
+        namespaces = []
         if spec.create_namespace and namespace not in BUILT_IN_NAMESPACES:
-            options = self._child(depends_on=after(is_only_one))
-            namespaces = [owned_namespace(name, namespace, "create_namespace", self._access, options)]
-        else:
-            namespaces = []
+            self.checked = check_namespace(self._access, namespace, True, "create_namespace", self.checked)
+            namespaces.append(owned_namespace(name, namespace, self._child(once=self.checked)))
 
-        async def ensure_crds(api: Api, _: None) -> None:
+        async def ensure_crds(api: Api) -> None:
             if await crds_are_current(api, source.version):
                 return
             if pulumi.runtime.is_dry_run():
@@ -77,7 +89,7 @@ class KubeRay(ClusterComponent):
             else:
                 await apply_crds(api, source.version, lambda: self._render(source))
 
-        has_crds = self._access.call(ensure_crds, is_only_one)
+        has_crds = self._access.call(ensure_crds, once=self.checked)
         k8s.helm.v4.Chart(
             name,
             name=CHART_NAME,
@@ -87,9 +99,8 @@ class KubeRay(ClusterComponent):
             repository_opts={"repo": source.repository} if source.repository else None,
             values=chart_values(spec, this_stack()),
             skip_crds=True,
-            opts=self._child(depends_on=namespaces).merge(pulumi.ResourceOptions(depends_on=after(has_crds))),
+            opts=self._child(depends_on=namespaces, once=has_crds),
         )
-        return is_only_one
 
     async def _render(self, source: ChartSource) -> list[Json]:
         where: Json = {"path": source.chart} if source.local else {"chart": source.chart, "version": source.version}

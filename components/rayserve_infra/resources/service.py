@@ -15,7 +15,6 @@ from rayserve_infra.manifests.code import ARCHIVE_KEY, ShippedCode
 from rayserve_infra.manifests.environment import deferred_variables
 from rayserve_infra.manifests.ray_service import Companions, ray_service
 from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config
-from rayserve_infra.resources.cluster import after
 from rayserve_infra.resources.component import ClusterComponent
 from rayserve_infra.resources.operator import KubeRay
 from rayserve_infra.resources.pools.pool import Pool
@@ -121,12 +120,12 @@ class RayService(ClusterComponent):
             kind=manifest["kind"],
             metadata=manifest["metadata"],
             spec=manifest["spec"],
-            opts=self._child(depends_on=needs).merge(pulumi.ResourceOptions(depends_on=after(*gates))),
+            opts=self._child(depends_on=needs, once=pulumi.Output.all(*gates)),
         )
         if pulumi.runtime.is_dry_run() or not spec.wait.enabled:
             return pulumi.Output.from_input(None)
         inputs = (self._namespace, manifest["spec"]["serveConfigV2"], self.token, _secret_values(variables))
-        return self._access.call(self._wait, *inputs, self._resource.id, about=spec.name)
+        return self._access.call(self._wait, *inputs, once=self._resource.id, about=spec.name)
 
     def _ship(self, code: ShippedCode) -> k8s.core.v1.ConfigMap:
         name = code.config_map_name(self.spec.name)
@@ -139,7 +138,7 @@ class RayService(ClusterComponent):
             opts=self._child(ignore_changes=["binaryData"]),
         )
 
-    async def _wait(self, api: Api, namespace: str, config: str, token: str | None, secrets: list[str], _: str) -> None:
+    async def _wait(self, api: Api, namespace: str, config: str, token: str | None, secrets: list[str]) -> None:
         addresses = Addresses(self.spec, namespace)
         target = f"{addresses.scheme}:{addresses.serve_service}:{self.spec.http_options.port}"
         goal = Goal(self.spec.name, namespace, config, target, token)

@@ -6,18 +6,17 @@ import pulumi
 
 from rayserve_infra.checks.review import check_stack
 from rayserve_infra.findings import refuse_errors
-from rayserve_infra.kube.preflight import require_foreign_namespace
-from rayserve_infra.resources.cluster import Cluster, after
-from rayserve_infra.resources.component import this_stack
-from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, owned_namespace
-from rayserve_infra.resources.operator import KubeRay
+from rayserve_infra.resources.cluster import Cluster
+from rayserve_infra.resources.component import child_options
+from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, check_namespace, owned_namespace
+from rayserve_infra.resources.operator import KubeRay, check_operator
 from rayserve_infra.resources.pools.existing_nodes import ExistingNodePool
 from rayserve_infra.resources.pools.pool import Pool
 from rayserve_infra.resources.pools.referenced import ReferencedPool
 from rayserve_infra.resources.reporting import refusals_end_the_run
 from rayserve_infra.resources.service import RayService
 from rayserve_infra.spec.model import Model
-from rayserve_infra.spec.pools import ExistingNodesSpec
+from rayserve_infra.spec.pools import ExistingNodesSpec, PoolSpec
 from rayserve_infra.spec.stack import StackSpec
 
 
@@ -36,44 +35,44 @@ class ServeStack(pulumi.ComponentResource):
         with refusals_end_the_run():
             refuse_errors(check_stack(spec))
         super().__init__("rayserve-infra:index:ServeStack", name, None, opts)
-        self._inherited = pulumi.ResourceOptions(parent=self, depends_on=opts.depends_on if opts else None)
         access: dict[str, Any] = {"context": spec.context, "kubeconfig": spec.kubeconfig}
-        self.cluster = Cluster(name, **access, opts=self._inherited)
+        self.cluster = Cluster(name, **access, opts=child_options(self, opts))
 
-        self.pools = {
-            key: ExistingNodePool(key, cluster=self.cluster, **_settings(pool), opts=self._inherited)
-            if isinstance(pool, ExistingNodesSpec)
-            else ReferencedPool(key, **_settings(pool), opts=self._inherited)
-            for key, pool in spec.pools.items()
-        }
+        # One after another, so that the first error is the one that matters most.
+        checked = check_operator(self.cluster.access, spec.operator)
+        namespaces = _namespaces(spec)
+        for namespace, (create, setting) in namespaces.items():
+            checked = check_namespace(self.cluster.access, namespace, create, setting, checked)
+
+        first = child_options(self, opts, once=checked)
+        self.pools = {key: self._pool(pool, first) for key, pool in spec.pools.items()}
+        in_cluster = child_options(self, opts, once=checked, provider=self.cluster)
+        made = [owned_namespace(f"{name}-{key}", key, in_cluster) for key, (create, _) in namespaces.items() if create]
+
         # Nothing starts before the taints are on, or it could land on a GPU node.
-        ready = self._inherited.merge(pulumi.ResourceOptions(depends_on=list(self.pools.values())))
-        ready = ready.merge(self._namespaces(name, spec))
-        operator: dict[str, Any] = _settings(spec.operator) | (
-            {"create_namespace": False} if spec.operator.install else {}
-        )
-        self.operator = KubeRay(name, cluster=self.cluster, **operator, opts=ready)
+        then = child_options(self, opts, once=checked, depends_on=[*made, *self.pools.values()])
+        operator: dict[str, Any] = {"create_namespace": False} if spec.operator.install else {}
+        self.operator = KubeRay(name, cluster=self.cluster, **{**_settings(spec.operator), **operator}, opts=then)
         self.services = {}
-        for service in spec.placed_services():
-            settings = _settings(service.with_pools(self.pools))
-            self.services[service.name] = RayService(service.name, operator=self.operator, **settings, opts=ready)
+        for service in spec.placed_services(self.pools):
+            self.services[service.name] = RayService(
+                service.name, operator=self.operator, **_settings(service), opts=then
+            )
         self.register_outputs({})
 
-    def _namespaces(self, name: str, spec: StackSpec) -> pulumi.ResourceOptions:
-        """The stack makes the operator's too, so that a namespace keeps one owner whoever uses it."""
-        wanted = {str(s.namespace): ("create_namespaces", spec.create_namespaces) for s in spec.placed_services()}
-        if spec.operator.install:
-            wanted[str(spec.operator.namespace)] = ("operator.create_namespace", spec.operator.create_namespace)
-        access, options = self.cluster.access, self._inherited.merge(pulumi.ResourceOptions(provider=self.cluster))
-        made, checks = [], []
-        for namespace, (setting, create) in wanted.items():
-            if namespace in BUILT_IN_NAMESPACES:
-                continue
-            if create:
-                made.append(owned_namespace(f"{name}-{namespace}", namespace, setting, access, options))
-            else:
-                checks.append(access.call(require_foreign_namespace, namespace, this_stack(), setting))
-        return pulumi.ResourceOptions(depends_on=made).merge(pulumi.ResourceOptions(depends_on=after(*checks)))
+    def _pool(self, pool: PoolSpec, opts: pulumi.ResourceOptions) -> Pool:
+        if isinstance(pool, ExistingNodesSpec):
+            return ExistingNodePool(pool.name, cluster=self.cluster, **_settings(pool), opts=opts)
+        return ReferencedPool(pool.name, **_settings(pool), opts=opts)
+
+
+def _namespaces(spec: StackSpec) -> dict[str, tuple[bool, str]]:
+    """Whether to make each, and the setting that says so. The operator's is among them, as a service may share it."""
+    wanted = {service.namespace: (spec.create_namespaces, "create_namespaces") for service in spec.placed_services()}
+    if spec.operator.install:
+        wanted[spec.operator.namespace] = (spec.operator.create_namespace, "operator.create_namespace")
+    # One that is an Output is another resource's to make.
+    return {name: how for name, how in wanted.items() if isinstance(name, str) and name not in BUILT_IN_NAMESPACES}
 
 
 def _settings(spec: Model) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import yaml
 
-from rayserve_infra.findings import Finding
+from rayserve_infra.findings import Finding, Location, dotted
 from rayserve_infra.rollout.snapshot import Goal, Json, Snapshot, newest_cluster
-from rayserve_infra.spec.deferred import map_leaves
+from rayserve_infra.spec.deferred import leaves
 
 _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _EVIDENCE_LINES = 15
@@ -56,8 +56,8 @@ def _obstacles(goal: Goal, snapshot: Snapshot) -> Iterator[Obstacle]:
         return
     else:
         applications = snapshot.serve.get("applications", {})
-        if not _has_config(snapshot.serve, config, declared):
-            yield Waiting(f"Ray to take this Serve config{pods}")
+        if difference := _config_difference(snapshot.serve, config, declared):
+            yield Waiting(f"Ray to take this Serve config (it differs in {difference}){pods}")
     states = {name: applications.get(name, {"status": "NOT_STARTED"}) for name in declared}
     for name, state in states.items():
         if state["status"] == "DEPLOY_FAILED":
@@ -79,22 +79,24 @@ def _condition(item: Json, kind: str) -> Json:
     return next((found for found in item.get("status", {}).get("conditions", []) if found["type"] == kind), {})
 
 
-def _has_config(serve: Json, config: Json, declared: dict[str, Json]) -> bool:
+def _config_difference(serve: Json, config: Json, declared: dict[str, Json]) -> str | None:
+    """The first setting in which Ray's config is not ours."""
     if "config_id" in config and "applied_config_id" in serve:
-        return bool(serve["applied_config_id"] == config["config_id"])
+        return None if serve["applied_config_id"] == config["config_id"] else "config_id"
     # Older Ray has no id, but repeats each application's config. One started from code has none.
     echoed = {name: app.get("deployed_app_config") for name, app in serve.get("applications", {}).items()}
-    taken = {name: _comparable(app) for name, app in echoed.items() if app}
-    return taken == {name: _comparable(app) for name, app in declared.items()} and (
-        serve.get("target_capacity") == config.get("target_capacity")
-    )
+    theirs = _settings({name: app for name, app in echoed.items() if app}, serve)
+    ours = _settings(declared, config)
+    return next((dotted(at) for at in (*ours, *theirs) if ours.get(at, ...) != theirs.get(at, ...)), None)
 
 
-def _comparable(application: Json) -> object:
-    """Ray echoes a numeric log level by its name."""
-    return map_leaves(
-        application, lambda at, v: logging.getLevelName(v) if at[-1] == "log_level" and isinstance(v, int) else v
-    )
+def _settings(applications: Json, top: Json) -> dict[Location, object]:
+    # Ray echoes a numeric log level by its name.
+    named = {
+        at: logging.getLevelName(value) if at[-1] == "log_level" and isinstance(value, int) else value
+        for at, value in leaves(applications)
+    }
+    return {**named, ("target_capacity",): top.get("target_capacity")}
 
 
 def _evidence(application: Json) -> str:

@@ -78,11 +78,12 @@ def _finding(model: type[Model], settings: Mapping[str, object], error: ErrorDet
 def _written_location(settings: Any, error: ErrorDetails) -> Location:
     """Leaves out the steps that pydantic adds for the members of a union."""
     location: list[str | int] = []
-    for step in error["loc"]:
+    steps, absent = (error["loc"][:-1], error["loc"][-1:]) if error["type"] == "missing" else (error["loc"], ())
+    for step in steps:
         with suppress(LookupError, TypeError):
             settings = settings[step]
             location.append(step)
-    return (*location, error["loc"][-1]) if error["type"] == "missing" else tuple(location)
+    return (*location, *absent)
 
 
 def _siblings(model: type[Model], location: Location) -> set[str]:

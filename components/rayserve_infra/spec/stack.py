@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from rayserve_infra.spec.groups import PoolLike
 from rayserve_infra.spec.model import Model, Text, invalid, matching
 from rayserve_infra.spec.operator import OperatorSpec
 from rayserve_infra.spec.pools import PoolSpec
@@ -34,10 +35,10 @@ class StackSpec(Model):
     pools: Annotated[Mapping[str, PoolSpec], BeforeValidator(_named_by_key)] = Field(default_factory=dict)
     services: Annotated[Mapping[str, ServiceSpec], BeforeValidator(_named_by_key)] = Field(default_factory=dict)
 
-    def placed_services(self) -> list[ServiceSpec]:
-        """The services, each with its namespace and its pools' specs."""
+    def placed_services(self, pools: Mapping[str, PoolLike] | None = None) -> list[ServiceSpec]:
+        """The services, each with its namespace, and with `pools` or else their specs in place of their names."""
         return [
-            service.with_pools(self.pools).model_copy(
+            service.with_pools(pools or self.pools).model_copy(
                 update={"namespace": service.given().get("namespace", self.namespace)}
             )
             for service in self.services.values()

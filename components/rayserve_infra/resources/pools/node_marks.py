@@ -13,7 +13,8 @@ from pulumi import dynamic
 from pulumi.runtime.rpc import UNKNOWN
 
 from rayserve_infra.findings import Refusal
-from rayserve_infra.kube.api import Api, Credentials, connect
+from rayserve_infra.kube.api import Api, connect
+from rayserve_infra.kube.credentials import Credentials
 from rayserve_infra.kube.nodes import edit_node, read_node
 from rayserve_infra.manifests.node_marks import Marks, marking, unmarking
 from rayserve_infra.spec.deferred import leaves

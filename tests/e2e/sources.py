@@ -1,0 +1,26 @@
+"""All that the live tests change in the committed stack files: where things come from, and their sizes."""
+
+import os
+
+from sandbox.cluster.layout import CPU_NODE, GPU_NODE
+from sandbox.parts.images import BAKED_IMAGE
+from sandbox.project import local_sources
+
+SMALL = {"cpu": "100m", "memory": "3Gi"}
+
+
+def dev():
+    return [local_sources(os.environ.get("CHART"), "embedder")]
+
+
+def prod():
+    return [
+        local_sources(os.environ.get("CHART"), "embedder", "search"),
+        {
+            "rayserve:pools": {"gpu": {"nodes": [GPU_NODE.name]}, "high-memory": {"nodes": [CPU_NODE.name]}},
+            "rayserve:services": {
+                "embedder": {"image": BAKED_IMAGE, "head": SMALL, "workers": [{"name": "gpu", **SMALL}]},
+                "search": {"image": BAKED_IMAGE, "head": SMALL, "workers": [{"name": "index", **SMALL}]},
+            },
+        },
+    ]

@@ -1,0 +1,42 @@
+import pytest
+
+from rayserve_infra.kube import preflight
+from rayserve_infra.manifests.ownership import OWNER_LABEL
+from tests.builders import refusal
+
+DEPLOYMENTS = "/apis/apps/v1/deployments"
+
+
+def owned_by(owner):
+    return {"metadata": {"name": "op", "namespace": "ns", "labels": {OWNER_LABEL: owner} if owner else {}}}
+
+
+@pytest.mark.parametrize(("owner", "named"), [("p.dev", "the stack p.dev"), (None, "someone else")])
+def test_only_our_own_operator_may_be_there(kube, owner, named):
+    kube.objects[DEPLOYMENTS] = {"items": [owned_by("p.prod")]}
+    kube.run(preflight.refuse_second_operator, "p.prod")
+    kube.objects[DEPLOYMENTS] = {"items": [owned_by(owner)]}
+    assert named in refusal(kube.run, preflight.refuse_second_operator, "p.prod")[""].message
+
+
+def test_skipping_the_install_needs_kuberay_to_be_there(kube):
+    assert refusal(kube.run, preflight.require_operator)[""].rule == "no-operator"
+    kube.objects["/apis/ray.io/v1"] = {}
+    kube.run(preflight.require_operator)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "check", "rule"),
+    [
+        (owned_by(None), preflight.refuse_foreign_namespace, "namespace-taken"),
+        (owned_by("p.dev"), preflight.refuse_foreign_namespace, "namespace-taken"),
+        (owned_by("p.prod"), preflight.require_foreign_namespace, "namespace-owned"),
+        (None, preflight.require_foreign_namespace, "no-namespace"),
+    ],
+)
+def test_a_namespace_is_never_taken_over_or_dropped_by_accident(kube, namespace, check, rule):
+    if namespace:
+        kube.objects["/api/v1/namespaces/ml"] = namespace
+    assert refusal(kube.run, check, "ml", "p.prod", "create_namespaces")[""].rule == rule
+    [other] = {preflight.refuse_foreign_namespace, preflight.require_foreign_namespace} - {check}
+    kube.run(other, "ml", "p.prod", "create_namespaces")
