@@ -62,10 +62,11 @@ class Live:
         return json.loads(reply.stdout)
 
     def inventory(self):
-        """Every object in the cluster but its events, and each node's marks."""
+        """Every object in the cluster but its events and heartbeats, and each node's marks."""
         kinds = self.kubectl("api-resources", "--verbs=list,delete", "--output=name").split()
         items = self.get(",".join(kind for kind in kinds if not kind.startswith("events")), "--all-namespaces")["items"]
         found = {(item["kind"], item["metadata"].get("namespace"), item["metadata"]["name"]) for item in items}
+        found = {entry for entry in found if entry[:2] != ("Lease", "kube-node-lease")}
         for node in (item for item in items if item["kind"] == "Node"):
             marks = [node["metadata"]["labels"], node["metadata"].get("annotations"), node["spec"].get("taints")]
             found.add(("marks", node["metadata"]["name"], json.dumps(marks, sort_keys=True)))
