@@ -34,7 +34,7 @@ def _fill_deployment(deployment: dict[str, Any]) -> dict[str, Any]:
     """Points the Deployment at the chart's values, and returns the defaults that it had."""
     deployment["metadata"]["labels"] = "@merge (dict) .Values.labels .Values.ownLabels@"
     container = deployment["spec"]["template"]["spec"]["containers"][0]
-    defaults = {"resources": container["resources"], "ownLabels": deployment["spec"]["selector"]["matchLabels"]}
+    defaults = {"resources": container["resources"], "ownLabels": {"app.kubernetes.io/name": "kuberay-operator"}}
     container |= {
         "image": "{{ .Values.image.repository }}:{{ .Values.image.tag }}",
         "resources": "@.Values.resources@",

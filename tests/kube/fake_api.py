@@ -5,6 +5,7 @@ import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
 
 from rayserve_infra.kube.api import connect
 from rayserve_infra.kube.credentials import Credentials
@@ -23,7 +24,13 @@ class Handler(BaseHTTPRequestHandler):
         self.server.tokens.append(self.headers["Authorization"])
         if self.server.failures.get(path):
             return self.reply(*self.server.failures[path].pop(0))
-        return self.reply(200, self.server.objects[path]) if path in self.server.objects else self.reply(404, {})
+        if path not in self.server.objects:
+            return self.reply(404, {})
+        found = self.server.objects[path]
+        for selector in parse_qs(urlsplit(self.path).query).get("labelSelector", []):
+            key, value = selector.split("=")
+            found = {"items": [item for item in found["items"] if item["metadata"]["labels"].get(key) == value]}
+        return self.reply(200, found)
 
     def do_PATCH(self):
         path, objects = self.path.partition("?")[0], self.server.objects

@@ -5,17 +5,20 @@ from rayserve_infra.manifests.ownership import OWNER_LABEL
 from tests.builders import refusal
 
 DEPLOYMENTS = "/apis/apps/v1/deployments"
+PODS = "/api/v1/pods"
 
 
-def owned_by(owner):
-    return {"metadata": {"name": "op", "namespace": "ns", "labels": {OWNER_LABEL: owner} if owner else {}}}
+def owned_by(owner, **labels):
+    return {"metadata": {"name": "op", "namespace": "ns", "labels": labels | ({OWNER_LABEL: owner} if owner else {})}}
 
 
 @pytest.mark.parametrize(("owner", "named"), [("p.dev", "the stack p.dev"), (None, "someone else")])
-def test_only_our_own_operator_may_be_there(kube, owner, named):
-    kube.objects[DEPLOYMENTS] = {"items": [owned_by("p.prod")]}
+@pytest.mark.parametrize(("path", "label"), [(DEPLOYMENTS, "name"), (DEPLOYMENTS, "component"), (PODS, "component")])
+def test_only_our_own_operator_may_be_there_however_it_was_installed(kube, path, label, owner, named):
+    labels = {f"app.kubernetes.io/{label}": "kuberay-operator"}
+    kube.objects[path] = {"items": [owned_by("p.prod", **labels), owned_by(owner, app="unrelated")]}
     kube.run(preflight.refuse_second_operator, "p.prod")
-    kube.objects[DEPLOYMENTS] = {"items": [owned_by(owner)]}
+    kube.objects[path] = {"items": [owned_by(owner, **labels)]}
     assert named in refusal(kube.run, preflight.refuse_second_operator, "p.prod")[""].message
 
 

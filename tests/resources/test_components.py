@@ -132,6 +132,16 @@ def test_options_and_a_plain_provider_reach_every_child(engine, way):
     assert all("before" in child.needs for child in children)
 
 
+@pytest.mark.parametrize("context_is_known", [True, False])
+def test_a_preview_knows_a_plain_providers_context_if_it_can(engine, context_is_known):
+    def program():
+        context = "other" if context_is_known else k8s.core.v1.ConfigMap("later").data["context"]
+        provider = k8s.Provider("theirs", context=context)
+        return text_service(opts=pulumi.ResourceOptions(provider=provider)).url.is_known()
+
+    assert engine.run(program, preview=True) == context_is_known
+
+
 @pytest.mark.parametrize(
     "program",
     [

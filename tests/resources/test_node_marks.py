@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 from pulumi.dynamic.dynamic import serialize_provider
-from pulumi.runtime.rpc import UNKNOWN
+from pulumi.output import UNKNOWN
 
 from rayserve_infra.resources.pools.node_marks import NodeMarksProvider
 

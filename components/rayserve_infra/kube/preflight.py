@@ -5,8 +5,9 @@ from rayserve_infra.kube.api import Api, Json
 from rayserve_infra.kube.crds import crds_exist
 from rayserve_infra.manifests.ownership import OWNER_LABEL
 
-# The official chart and the operator's own manifests both set it.
-_OPERATORS = "app.kubernetes.io/component=kuberay-operator"
+_DEPLOYMENTS = "/apis/apps/v1/deployments"
+_BY_NAME = "app.kubernetes.io/name=kuberay-operator"
+_BY_COMPONENT = "app.kubernetes.io/component=kuberay-operator"
 
 
 def _owner(item: Json) -> str | None:
@@ -19,8 +20,17 @@ def _if_renamed(item: Json, target: str, owner: str) -> str:
     return f". If that is this stack's former name, run: {command}" if _owner(item) else ""
 
 
+async def _operators(api: Api) -> list[Json]:
+    """The chart labels its Deployment by name, and KubeRay's plain manifests label theirs by component."""
+    found = await api.items(_DEPLOYMENTS, labelSelector=_BY_NAME)
+    found += await api.items(_DEPLOYMENTS, labelSelector=_BY_COMPONENT)
+    # A chart under another name still labels its pods by component.
+    found = found or await api.items("/api/v1/pods", labelSelector=_BY_COMPONENT)
+    return [item for item in found if "deletionTimestamp" not in item["metadata"]]
+
+
 async def refuse_second_operator(api: Api, owner: str) -> None:
-    for deployment in await api.items("/apis/apps/v1/deployments", labelSelector=_OPERATORS):
+    for deployment in await _operators(api):
         if _owner(deployment) != owner:
             namespace, name = deployment["metadata"]["namespace"], deployment["metadata"]["name"]
             installer = f"the stack {_owner(deployment)}" if _owner(deployment) else "someone else"

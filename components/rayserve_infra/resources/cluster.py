@@ -80,8 +80,7 @@ def access_through(provider: pulumi.ProviderResource | None) -> Access:
         return provider.access
     if provider is None:
         raise Refusal(Finding("no-cluster", (), "does not say which cluster it is for", _NAME_A_CLUSTER))
-    # A plain provider declares no outputs, but the engine hands its settings back as attributes.
-    settings = pulumi.Output.all(*(getattr(provider, key, None) for key in ("kubeconfig", "context", "cluster")))
+    settings = pulumi.Output.all(*(_setting(provider, key) for key in ("kubeconfig", "context", "cluster")))
 
     def checked_context(values: list[str | None]) -> str | None:
         kubeconfig, context, cluster = values
@@ -91,4 +90,11 @@ def access_through(provider: pulumi.ProviderResource | None) -> Access:
                 raise Refusal(Finding("no-cluster", (), message, _NAME_A_CLUSTER))
         return context
 
-    return Access(provider, settings[0], pulumi.Output.unsecret(settings.apply(checked_context)))
+    return Access(provider, pulumi.Output.secret(settings[0]), settings.apply(checked_context))
+
+
+async def _setting(provider: pulumi.ProviderResource, key: str) -> object:
+    """A plain provider declares no outputs, but the engine hands its settings back as attributes."""
+    output = getattr(provider, key, None)
+    # A preview calls every unset attribute unknown. Only the value tells those from the truly unknown.
+    return await output.future(with_unknowns=True) if isinstance(output, pulumi.Output) else None

@@ -10,14 +10,13 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from pulumi import dynamic
-from pulumi.runtime.rpc import UNKNOWN
+from pulumi.output import contains_unknowns
 
 from rayserve_infra.findings import Refusal
 from rayserve_infra.kube.api import Api, connect
 from rayserve_infra.kube.credentials import Credentials
 from rayserve_infra.kube.nodes import edit_node, read_node
 from rayserve_infra.manifests.node_marks import Marks, marking, unmarking
-from rayserve_infra.spec.deferred import leaves
 
 Props = dict[str, Any]
 T = TypeVar("T")
@@ -75,8 +74,7 @@ def _each_node(props: Props, nodes: Iterable[str], work: Callable[[Api, str], Aw
 
 def _needs_edit(olds: Props, news: Props) -> bool:
     """Raises a refusal if a node is missing, or cannot take the marks."""
-    # In a preview, an unknown input arrives as a marker or not at all.
-    if any(value == UNKNOWN for _, value in leaves(news)):
+    if contains_unknowns(news):
         return True
 
     async def differs(api: Api, name: str) -> bool:
