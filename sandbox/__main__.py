@@ -8,10 +8,10 @@ from sandbox.system import SandboxError
 
 
 def main(arguments: list[str]) -> None:
-    context, chart, model_url = (os.environ.get(name) or None for name in ("CONTEXT", "CHART", "MODEL_URL"))
+    context = os.environ.get("CONTEXT") or None
     try:
         if arguments == ["demo"]:
-            demo(context, chart, model_url)
+            demo(context, os.environ.get("MODEL_URL"))
         elif arguments == ["down"]:
             down(context)
         else:

@@ -27,16 +27,10 @@ QUESTION = {
 }
 
 
-def demo(context: str | None, chart: str | None, model_url: str | None) -> None:
-    chart = str(Path(chart).resolve()) if chart and not chart.startswith("oci://") else chart
+def demo(context: str | None, model_url: str | None) -> None:
     with locked("demo"):
-        stack = _on_own_cluster(context, chart, model_url) if context else _on_local_cluster(chart)
-        # Only a run that was killed can have left these, since we hold the lock.
-        shutil.rmtree(stack.folder / "state" / ".pulumi" / "locks", ignore_errors=True)
-        stack.env["PULUMI_K8S_UPSERT_EXISTING_OBJECTS"] = "true"
-        with step("pulumi up --stack dev"):
-            if stack.pulumi("up", "--yes", "--skip-preview", "--suppress-outputs", "--stack=dev", show=True).returncode:
-                raise SandboxError("`pulumi up` failed; its reason is above")
+        stack = _on_own_cluster(context, model_url) if context else _on_local_cluster()
+        _pulumi(stack, "up")
         service = stack.outputs("dev")["services"]["embedder"]
         answer = _ask(stack, service["forward_serve_command"])
     print(f"\nWhich is closest to {QUESTION['query']!r}? {answer['model']} says:")
@@ -52,15 +46,27 @@ def down(context: str | None) -> None:
                 with step(f"Stopping the local cluster `{cluster.name}`"):
                     cluster.stop()
         elif _state_folder(context).exists():
-            stack = Project(_state_folder(context), None)
-            shutil.rmtree(stack.folder / "state" / ".pulumi" / "locks", ignore_errors=True)
-            if stack.pulumi("destroy", "--yes", "--skip-preview", "--stack=dev", show=True).returncode:
-                raise SandboxError("`pulumi destroy` failed; its reason is above")
+            stack = _project_for(context)
+            _pulumi(stack, "destroy")
             shutil.rmtree(stack.folder)
+
+
+def _pulumi(stack: Project, action: str) -> None:
+    # A run that was killed leaves its lock, and may have made objects that its state lacks.
+    shutil.rmtree(stack.folder / "state" / ".pulumi" / "locks", ignore_errors=True)
+    stack.env["PULUMI_K8S_UPSERT_EXISTING_OBJECTS"] = "true"
+    with step(f"pulumi {action} --stack dev"):
+        if stack.pulumi(action, "--yes", "--skip-preview", "--suppress-outputs", "--stack=dev", show=True).returncode:
+            raise SandboxError(f"`pulumi {action}` failed; its reason is above")
 
 
 def _state_folder(context: str) -> Path:
     return CACHE / "demos" / hashlib.sha256(context.encode()).hexdigest()[:10]
+
+
+def _project_for(context: str) -> Project:
+    # Under the project's own name, the demo would pass for the user's real dev stack and take its objects over.
+    return Project(_state_folder(context), None, name="rayserve-demo")
 
 
 def _announce(minutes_to_deploy: float, *parts: Part) -> None:
@@ -68,7 +74,7 @@ def _announce(minutes_to_deploy: float, *parts: Part) -> None:
     print(f"This run takes up to about {minutes:.0f} min on two cores. Downloads and builds are kept in {CACHE}.")
 
 
-def _on_local_cluster(chart: str | None) -> Project:
+def _on_local_cluster() -> Project:
     cluster = control.LocalCluster("demo")
     _announce(1 if cluster.running else 3, *control.PARTS, *project.PARTS)
     for part in project.PARTS:
@@ -76,16 +82,16 @@ def _on_local_cluster(chart: str | None) -> Project:
     cluster.start()
     # The state lives and ends with its cluster.
     stack = Project(cluster.folder / "project", cluster.kubeconfig)
-    stack.configure("dev", project.local_sources(chart, "embedder"))
+    stack.configure("dev", project.local_sources("embedder"))
     return stack
 
 
-def _on_own_cluster(context: str, chart: str | None, model_url: str | None) -> Project:
+def _on_own_cluster(context: str, model_url: str | None) -> Project:
     _announce(10, *project.PARTS)
     run(KUBECTL.get() / "bin" / "kubectl", f"--context={context}", "--request-timeout=15s", "version")
-    stack = Project(_state_folder(context), None)
+    stack = _project_for(context)
     settings: dict[str, Any] = {"rayserve:context": context}
-    if chart:
+    if chart := project.given_chart():
         settings["rayserve:operator"] = {"chart": chart}
     if model_url:
         settings["rayserve:services"] = {"embedder": {"env": {"MODEL_URL": model_url}}}

@@ -23,25 +23,33 @@ from sandbox.system import CHECKOUT, run
 PARTS = (PULUMI, KUBECTL, PROVIDER)
 
 
-def local_sources(chart: str | None, *services: str) -> dict[str, Any]:
+def given_chart() -> str | None:
+    """The Makefile's CHART. Pulumi runs in another folder, so a path is made absolute."""
+    chart = os.environ.get("CHART") or None
+    return str(Path(chart).resolve()) if chart and not chart.startswith("oci://") else chart
+
+
+def local_sources(*services: str) -> dict[str, Any]:
     """The stack settings that say where things come from, for a cluster with no route out."""
     return {
         "rayserve:context": CONTEXT,
-        "rayserve:operator": {"chart": chart or str(CHART.get()), "image": OPERATOR_IMAGE},
+        "rayserve:operator": {"chart": given_chart() or str(CHART.get()), "image": OPERATOR_IMAGE},
         "rayserve:services": {name: {"env": {"MODEL_URL": MODEL_URL}} for name in services},
     }
 
 
 class Project:
-    def __init__(self, folder: Path, kubeconfig: Path | None) -> None:
+    def __init__(self, folder: Path, kubeconfig: Path | None, name: str | None = None) -> None:
+        """`name` replaces the project's, and so the owner that its objects are labelled with."""
         self.folder = folder
         (folder / "state").mkdir(parents=True, exist_ok=True)
         (folder / "stacks").mkdir(exist_ok=True)
-        for name in ("Pulumi.yaml", "__main__.py"):
-            shutil.copy(CHECKOUT / name, folder)
-        for name in ("infra", "examples"):
-            shutil.rmtree(folder / name, ignore_errors=True)
-            shutil.copytree(CHECKOUT / name, folder / name)
+        project = yaml.safe_load((CHECKOUT / "Pulumi.yaml").read_bytes())
+        (folder / "Pulumi.yaml").write_text(yaml.safe_dump(project | {"name": name or project["name"]}))
+        shutil.copy(CHECKOUT / "__main__.py", folder)
+        for part in ("infra", "examples"):
+            shutil.rmtree(folder / part, ignore_errors=True)
+            shutil.copytree(CHECKOUT / part, folder / part)
         (folder / ".venv").unlink(missing_ok=True)
         (folder / ".venv").symlink_to(sys.prefix)
         passphrase = folder / "passphrase"

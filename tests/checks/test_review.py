@@ -20,8 +20,12 @@ def container_patch(name):
     return worker(pod_patch={"spec": {"containers": [{"name": name, "tty": True}]}})
 
 
+def spec_patch(**spec):
+    return {"patch": {"spec": spec}}
+
+
 def group_patch(name):
-    return worker() | {"patch": {"spec": {"rayClusterConfig": {"workerGroupSpecs": [{"groupName": name}]}}}}
+    return worker() | spec_patch(rayClusterConfig={"workerGroupSpecs": [{"groupName": name}]})
 
 
 @pytest.mark.parametrize(
@@ -32,6 +36,9 @@ def group_patch(name):
         ("duplicate-route", {"applications": apps("/", "/")}, {"applications": apps(None, None)}),
         ("no-proxy", {"proxy_location": "Disabled"}, {"proxy_location": "HeadOnly"}),
         ("no-proxy", {"http_options": {"host": "127.0.0.1"}}, {"http_options": {"host": "0.0.0.0"}}),
+        ("proxy-tls", {"http_options": {"ssl_certfile": "/c"}}, {"http_options": {"root_path": "/c"}}),
+        ("bad-patch", spec_patch(upgradeStrategy={"type": "None"}), spec_patch(upgradeStrategy={"type": "NewCluster"})),
+        ("bad-patch", spec_patch(serveService={"metadata": {"name": "x"}}), spec_patch(serveService={"spec": {}})),
         ("port-clash", {"http_options": {"port": 8080}}, {"http_options": {"port": 9000}}),
         ("nowhere-to-run", {"head": {"run_replicas": False}}, {"head": {"run_replicas": False}, **worker()}),
         ("ray-version", {"ray_version": "2.60.0"}, {"ray_version": "2.60.0", "image": "acme/ray:2.61.0"}),

@@ -1,7 +1,5 @@
 """All that the live tests change in the committed stack files: where things come from, and their sizes."""
 
-import os
-
 from sandbox.cluster.layout import CPU_NODE, GPU_NODE
 from sandbox.parts.images import BAKED_IMAGE
 from sandbox.project import local_sources
@@ -10,12 +8,12 @@ SMALL = {"cpu": "100m", "memory": "3Gi"}
 
 
 def dev():
-    return [local_sources(os.environ.get("CHART"), "embedder")]
+    return [local_sources("embedder")]
 
 
 def prod():
     return [
-        local_sources(os.environ.get("CHART"), "embedder", "search"),
+        local_sources("embedder", "search"),
         {
             "rayserve:pools": {"gpu": {"nodes": [GPU_NODE.name]}, "high-memory": {"nodes": [CPU_NODE.name]}},
             "rayserve:services": {

@@ -51,6 +51,10 @@ def test_a_broken_kubeconfig_is_not_quoted(kube, tmp_path, as_file):
     assert "hunter2" not in str(finding)
 
 
+def test_a_malformed_token_is_not_quoted(kube):
+    assert "hunter2" not in str(refused(kube, Credentials(kube.kubeconfig({"token": "hunter2\nmore"}), "fake")))
+
+
 def test_an_expired_token_is_fetched_again_from_the_exec_plugin(kube):
     script = "import json, uuid; print(json.dumps({'status': {'token': uuid.uuid4().hex}}))"
     plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": ["-c", script]}

@@ -11,7 +11,7 @@ def crd(name, fields, stamp=None):
     return {
         "kind": "CustomResourceDefinition",
         "metadata": {"name": name, "annotations": {VERSION_ANNOTATION: stamp} if stamp else {}},
-        "spec": {"versions": [{"schema": properties, "subresources": {"status": {}}}]},
+        "spec": {"versions": [{"storage": True, "schema": properties, "subresources": {"status": {}}}]},
     }
 
 
@@ -33,8 +33,8 @@ def test_a_new_cluster_gets_stamped_crds_with_whole_numbers(kube):
 )
 def test_crds_are_upgraded_and_never_downgraded_stamped_or_not(kube, fields, stamp, applied):
     kube.objects |= {f"{CRDS}/{name}": crd(name, fields, stamp) for name in NAMES}
-    kube.run(apply_crds, "1.8.0", chart)
-    assert len(kube.written) == (3 if applied else 0)
+    kept = kube.run(apply_crds, "1.8.0", chart)
+    assert (len(kube.written), len(kept)) == ((3, 0) if applied else (0, 3))
 
 
 def test_another_chart_is_refused(kube):

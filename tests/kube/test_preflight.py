@@ -22,10 +22,20 @@ def test_only_our_own_operator_may_be_there_however_it_was_installed(kube, path,
     assert named in refusal(kube.run, preflight.refuse_second_operator, "p.prod")[""].message
 
 
-def test_skipping_the_install_needs_kuberay_to_be_there(kube):
-    assert refusal(kube.run, preflight.require_operator)[""].rule == "no-operator"
+def test_skipping_the_install_needs_someone_elses_kuberay(kube):
+    assert refusal(kube.run, preflight.require_operator, "p.prod")[""].rule == "no-operator"
     kube.objects["/apis/ray.io/v1"] = {}
-    kube.run(preflight.require_operator)
+    assert kube.run(preflight.require_operator, "p.prod").severity == "warning"
+    kube.objects[DEPLOYMENTS] = {"items": [owned_by("p.dev", **{"app.kubernetes.io/name": "kuberay-operator"})]}
+    assert kube.run(preflight.require_operator, "p.prod") is None
+    assert refusal(kube.run, preflight.require_operator, "p.dev")[""].rule == "operator-owned"
+
+
+def test_a_team_with_rights_in_its_namespace_alone_is_let_through(kube):
+    kube.objects["/apis/ray.io/v1"] = {}
+    kube.failures = {path: [(403, {})] for path in (DEPLOYMENTS, "/api/v1/namespaces/ml")}
+    assert kube.run(preflight.require_operator, "p.prod") is None
+    assert kube.run(preflight.require_foreign_namespace, "ml", "p.prod", "create_namespaces") is None
 
 
 @pytest.mark.parametrize(

@@ -36,8 +36,8 @@ def test_ignore_files_apply_as_in_git(tmp_path):
     assert shipped(write(tmp_path / "app", files | rules)) == ["a.py", "keep.pt", "n.txt", "sub/top"]
 
 
-def test_a_folder_that_the_repository_ignores_is_still_shipped(tmp_path):
-    write(tmp_path, {".git/HEAD": "", ".gitignore": "build/\n", "build/app/a.py": ""})
+def test_a_folder_that_the_repository_ignores_is_shipped_under_the_other_rules(tmp_path):
+    write(tmp_path, {".git/HEAD": "", ".gitignore": "build/\n*.yaml", "build/app/a.py": "", "build/app/s.yaml": ""})
     assert shipped(tmp_path / "build" / "app") == ["a.py"]
 
 

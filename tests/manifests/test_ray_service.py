@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from rayserve_infra import Application, Deployment, ExistingNodesSpec, Machine, PoolDescription, SecretKey, Taint
 from rayserve_infra.manifests.addresses import Addresses
-from rayserve_infra.manifests.ray_service import RESTART_ANNOTATION, pod_groups
+from rayserve_infra.manifests.ray_service import TEMPLATE_ANNOTATION, pod_groups
 from tests.builders import cluster, manifest, service
 from tests.ray_schema import assert_ray_keeps
 
@@ -137,9 +137,14 @@ def test_patches_merge_by_name_and_keep_the_pools_toleration():
 def test_an_edit_that_kuberay_would_ignore_changes_a_pod_template(edit, restarts):
     def stamps(**settings):
         groups = pod_groups(manifest(**{"workers": [{"name": "w"}], **settings})["spec"])
-        return [group["template"]["metadata"]["annotations"][RESTART_ANNOTATION] for group in groups]
+        return [group["template"]["metadata"]["annotations"][TEMPLATE_ANNOTATION] for group in groups]
 
     assert (stamps(**edit) != stamps()) == restarts
+
+
+def test_a_group_added_at_the_end_leaves_the_other_templates_as_they_are():
+    before, after = (pod_groups(manifest(workers=[{"name": name} for name in names])["spec"]) for names in ("w", "wx"))
+    assert after[:2] == before
 
 
 def test_only_what_was_set_is_rendered():

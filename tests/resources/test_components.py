@@ -14,6 +14,7 @@ from rayserve_infra import (
     Cluster,
     ExistingNodePool,
     ExistingNodesSpec,
+    Head,
     KubeRay,
     Machine,
     OperatorSpec,
@@ -162,7 +163,10 @@ def test_a_cluster_keeps_its_kubeconfig_secret_and_this_machines_path_out_of_the
     assert engine.one("kubernetes", "a").inputs["kubeconfig"] == ""
     given = engine.one("kubernetes", "b").inputs
     assert pulumi.runtime.rpc.is_rpc_secret(given["kubeconfig"])
-    assert given["clusterIdentifier"] == "y"
+    assert [provider.inputs["clusterIdentifier"] for provider in (engine.one("kubernetes", n) for n in "ab")] == [
+        "x",
+        "y",
+    ]
 
 
 def test_a_made_token_is_secret_random_and_kept_until_rotated(engine):
@@ -207,9 +211,25 @@ def test_an_output_may_enter_the_serve_config_but_a_secret_may_not(engine):
     engine.run(with_args("a", lambda: pulumi.Output.from_input("gs://weights")))
     config = yaml.safe_load(engine.one(RAY_SERVICE).inputs["spec"]["serveConfigV2"])
     assert config["applications"][0]["args"] == {"model": "gs://weights"}
-    with pytest.raises(pulumi.RunError, match=r"applications\[0\].args.model would put a secret"):
+    with pytest.raises(pulumi.RunError, match=r"applications\[0\].args.model: is a secret"):
         engine.run(with_args("b", lambda: pulumi.Output.secret("hunter2")))
     assert [resource.name for resource in engine.all(RAY_SERVICE)] == ["a"]
+
+
+def test_a_secret_in_a_patch_is_refused(engine):
+    def program():
+        patch = {"metadata": {"annotations": {"key": pulumi.Output.secret("hunter2")}}}
+        return text_service(head=Head(pod_patch=patch)).url
+
+    with pytest.raises(pulumi.RunError, match=r"head\.pod_patch\.metadata\.annotations\.key: is a secret"):
+        engine.run(program)
+    assert engine.all(RAY_SERVICE) == []
+
+
+@pytest.mark.parametrize("setting", [lambda v: {"auth": Auth(token=v)}, lambda v: {"env": {"KEY": v}}])
+def test_an_output_of_nothing_does_not_become_the_word_none(engine, setting):
+    with pytest.raises(pulumi.RunError, match="gave nothing, not text"):
+        engine.run(lambda: text_service(**setting(pulumi.Output.from_input(None))).url)
 
 
 def test_an_unknown_image_hides_no_other_value_and_skips_no_check(engine):

@@ -30,17 +30,17 @@ def marks(kube, name="a"):
 def test_delete_undoes_create_even_when_create_ran_twice(kube, pool):
     before = copy.deepcopy(kube.objects)
     provider.create(pool)
-    provider.create(pool)
+    made = provider.create(pool).id
     assert marks(kube) == ({"zone": "z", "pool": "l4"}, [THEIRS, OURS])
-    assert not provider.diff("l4", pool, pool).changes
-    provider.delete("l4", pool)
+    assert not provider.diff(made, pool, pool).changes
+    provider.delete(made, pool)
     assert kube.objects == before
 
 
 def test_marks_that_were_there_before_us_stay(kube, pool):
     same = pool | {"labels": {"zone": "z"}, "taints": [THEIRS | {"value": ""}]}
-    provider.create(same)
-    provider.delete("l4", same)
+    made = provider.create(same).id
+    provider.delete(made, same)
     assert marks(kube) == ({"zone": "z"}, [THEIRS])
 
 
@@ -53,22 +53,23 @@ def test_a_taint_added_while_we_write_is_kept(kube, pool):
 
 def test_an_update_drops_old_marks_and_old_nodes(kube, pool):
     both = pool | {"nodes": ["a", "b"]}
-    provider.create(both)
-    provider.update("l4", both, pool | {"owner": "p.renamed", "labels": {"new": "1"}, "taints": []})
+    made = provider.create(both).id
+    provider.update(made, both, pool | {"owner": "p.renamed", "labels": {"new": "1"}, "taints": []})
     assert marks(kube, "a") == ({"zone": "z", "new": "1"}, [THEIRS])
     assert marks(kube, "b") == ({"zone": "z"}, [THEIRS])
 
 
-def test_renaming_a_pool_keeps_the_taint_though_the_old_one_is_deleted_last(kube, pool):
-    provider.create(pool)
-    provider.create(pool | {"pool": "gpu", "labels": {"pool": "gpu"}})
-    provider.delete("l4", pool)
-    assert marks(kube) == ({"zone": "z", "pool": "gpu"}, [THEIRS, OURS])
+@pytest.mark.parametrize("name", ["l4", "gpu"])
+def test_a_moved_or_renamed_pool_keeps_its_marks_though_the_old_one_is_deleted_last(kube, pool, name):
+    made = provider.create(pool).id
+    provider.create(pool | {"pool": name, "labels": {"pool": name}})
+    provider.delete(made, pool)
+    assert marks(kube) == ({"zone": "z", "pool": name}, [THEIRS, OURS])
 
 
 def test_a_node_that_is_gone_does_not_block_destroy(kube, pool):
-    provider.create(pool | {"nodes": ["b"]})
-    provider.delete("l4", pool | {"nodes": ["gone", "b"]})
+    made = provider.create(pool | {"nodes": ["b"]}).id
+    provider.delete(made, pool | {"nodes": ["gone", "b"]})
     assert marks(kube, "b") == ({"zone": "z"}, [THEIRS])
 
 

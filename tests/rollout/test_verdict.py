@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from rayserve_infra.manifests.ray_service import TEMPLATE_ANNOTATION
 from rayserve_infra.rollout.verdict import judge
 from tests.rollout.recorded import recorded
 
@@ -59,6 +60,13 @@ def test_running_applications_on_a_cluster_without_traffic_are_not_enough():
     assert "serve Service" in judge(goal, replace(snapshot, routes={"/old": "ranker"})).reason
     snapshot.service["status"]["pendingServiceStatus"] = {"rayClusterName": "next"}
     assert "traffic to move" in judge(goal, snapshot).reason
+
+
+def test_pods_that_kuberay_left_on_the_former_template_are_a_fault():
+    goal, snapshot = recorded("serving")
+    head = snapshot.service["spec"]["rayClusterConfig"]["headGroupSpec"]
+    head["template"]["metadata"]["annotations"][TEMPLATE_ANNOTATION] = "next"
+    assert judge(goal, snapshot).rule == "edit-ignored"
 
 
 def test_a_change_made_outside_pulumi_is_a_fault():

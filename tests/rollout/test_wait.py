@@ -33,7 +33,9 @@ class Watch:
                 raise moment
             return moment
 
-        return asyncio.run(wait.wait_until_serving(GOAL, look, 60, self.reports.append, ["hunter2"]))
+        return asyncio.run(
+            wait.wait_until_serving(GOAL, look, 60, self.reports.append, ["hunter2\n", "{\n  first-line\n  zwölf\n}"])
+        )
 
 
 @pytest.fixture
@@ -50,8 +52,8 @@ def test_an_outage_and_a_passing_fault_do_not_end_the_wait(watch):
 
 
 def test_a_lasting_fault_ends_it_early_and_repeats_no_secret(watch):
-    finding = refusal(watch, failed("KeyError: hunter2 the-token"))[""]
-    assert finding.message.endswith("KeyError: [secret] [secret]")
+    finding = refusal(watch, failed(r"{} b'hunter2\n' the-token first-line b'zw\xc3\xb6lf'"))[""]
+    assert finding.message.endswith(r"{} b'[secret]\n' [secret] [secret] b'[secret]'")
     assert watch.polls < 15
 
 

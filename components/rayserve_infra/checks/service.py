@@ -49,6 +49,10 @@ def _check_reachable(service: ServiceSpec) -> Iterator[Finding]:
     if service.http_options.host in ("127.0.0.1", "localhost", "::1"):
         message = "a proxy on loopback cannot be reached from outside its pod"
         yield Finding("no-proxy", ("http_options", "host"), message, "remove `host`")
+    if service.http_options.ssl_certfile:
+        message = "KubeRay checks Serve's proxies over plain HTTP, so with TLS no pod gets traffic"
+        help = "end TLS in front of the service, or give the workers a readinessProbe of your own in `pod_patch`"
+        yield Finding("proxy-tls", ("http_options", "ssl_certfile"), message, help, "warning")
     ports = [*HEAD_PORTS.values(), 8080, *serve_ports(service).values()]
     for port in sorted({port for port in ports if ports.count(port) > 1}):
         message = f"port {port} is used twice; Ray itself takes 6379, 8080, 8265 and 10001"

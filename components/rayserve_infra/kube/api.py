@@ -63,7 +63,9 @@ class Api:
                 reply = await self._send(method, path, options)
         except httpx.HTTPError as error:
             context = self.credentials.context or "(current)"
-            raise ApiError(f"cannot reach the cluster of context {context}: {error!r}") from None
+            # That error quotes the header, which holds a token.
+            cause = "a token has a line break" if isinstance(error, httpx.LocalProtocolError) else repr(error)
+            raise ApiError(f"cannot reach the cluster of context {context}: {cause}") from None
         try:
             body = reply.json()
         except ValueError:

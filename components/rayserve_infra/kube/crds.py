@@ -33,21 +33,25 @@ async def crds_are_current(api: Api, version: str) -> bool:
     return True
 
 
-async def apply_crds(api: Api, version: str, render_chart: Callable[[], Awaitable[list[Json]]]) -> None:
-    """Applies the chart's CRDs, except where the cluster's are newer."""
+async def apply_crds(api: Api, version: str, render_chart: Callable[[], Awaitable[list[Json]]]) -> list[str]:
+    """Applies the chart's CRDs, except where the cluster's are newer. Returns the names of those."""
     crds = {
         item["metadata"]["name"]: item for item in await render_chart() if item["kind"] == "CustomResourceDefinition"
     }
     if _RAY_SERVICES not in crds:
         raise Refusal(Finding("chart-crds", (), "the chart has no RayService CRD", "use the kuberay-operator chart"))
+    newer = []
     # RayServices come last, so that their stamp vouches for a run that was not cut short.
     for name in sorted(crds, key=lambda name: name == _RAY_SERVICES):
         # Pulumi carries every number as a float.
         crd = map_leaves(crds[name], lambda _, v: int(v) if isinstance(v, float) and v.is_integer() else v)
         live = await api.get(f"{CRDS}/{name}")
-        if live is None or not _is_newer(live, crd, version):
+        if live and _is_newer(live, crd, version):
+            newer.append(name)
+        else:
             stamp = {"metadata": {"namespace": None, "annotations": {VERSION_ANNOTATION: version}}}
             await _established(api, await api.apply(f"{CRDS}/{name}", merged(crd, stamp)))
+    return newer
 
 
 def _stamp(crd: Json | None) -> Version | None:
@@ -64,7 +68,8 @@ def _is_newer(live: Json, ours: Json, version: str) -> bool:
 
 
 def _field_count(crd: Json) -> int:
-    return sum(location[-1] == "type" for location, _ in leaves(crd["spec"]["versions"]))
+    stored = [version for version in crd["spec"]["versions"] if version["storage"]]
+    return sum(location[-1] == "type" for location, _ in leaves(stored))
 
 
 async def _established(api: Api, crd: Json) -> None:

@@ -36,7 +36,7 @@ async def sign_in(credentials: Credentials) -> httpx.AsyncClient:
     try:
         await auth.reauthenticate()
         verify = await auth.ssl_context()
-        token = Path(user["tokenFile"]).read_text().strip() if "tokenFile" in user else auth.token
+        token = (Path(user["tokenFile"]).read_text() if "tokenFile" in user else auth.token or "").strip()
     except Exception as error:  # An exec plugin or a key can fail in any way.
         message = f"cannot get credentials for context {credentials.context or '(current)'}: {error}"
         raise Refusal(

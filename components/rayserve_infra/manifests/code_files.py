@@ -31,8 +31,11 @@ def candidate_files(folder: Path) -> Iterator[Path]:
     """The files that no ignore file leaves out. `folder` is absolute and holds no link."""
     repository = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
     above = [path for path in reversed(folder.parents) if path.is_relative_to(repository)]
-    # A folder that is itself ignored, such as a build's output, was still asked for by name.
-    inherited = [rule for path in above for rule in _rules_in(path) if not _ignored(folder, [rule])]
+    inherited = []
+    for base, rule in (rule for path in above for rule in _rules_in(path)):
+        # A folder that is itself ignored, such as a build's output, was still asked for by name.
+        own_path = f"{folder.relative_to(base).as_posix()}/"
+        inherited.append((base, GitIgnoreSpec([p for p in rule.patterns if not p.match_file(own_path)])))
     return _walk(folder, folder, inherited)
 
 

@@ -16,6 +16,8 @@ Node = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Marks:
+    holder: str
+    """The resource's id. Pulumi deletes a moved resource after creating its successor, whose marks must stay."""
     owner: str
     pool: str
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -30,7 +32,8 @@ def marking(node: Node, marks: Marks, former_owner: str | None = None) -> dict[s
         help = "pick other nodes, or share that pool through the reference in its stack's `pools` output"
         raise Refusal(Finding("node-taken", (), message, help))
     labels, taints = _without_ours(node)
-    added: dict[str, Any] = {"owner": marks.owner, "pool": marks.pool, "labels": [], "taints": []}
+    added: dict[str, Any] = {"holder": marks.holder, "owner": marks.owner, "pool": marks.pool}
+    added |= {"labels": [], "taints": []}
     for key, value in sorted(marks.labels.items()):
         if key not in labels:
             labels[key] = value
@@ -47,11 +50,8 @@ def marking(node: Node, marks: Marks, former_owner: str | None = None) -> dict[s
     return _patch(node, labels, taints, json.dumps(added))
 
 
-def unmarking(node: Node, marks: Marks) -> dict[str, Any] | None:
-    record = _record(node)
-    if not record or (record["owner"], record["pool"]) != (marks.owner, marks.pool):
-        return None
-    return _patch(node, *_without_ours(node), None)
+def unmarking(node: Node, holder: str) -> dict[str, Any] | None:
+    return _patch(node, *_without_ours(node), None) if _record(node).get("holder") == holder else None
 
 
 def _slot(taint: Mapping[str, str]) -> str:

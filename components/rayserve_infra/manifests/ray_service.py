@@ -16,7 +16,7 @@ from rayserve_infra.spec.service import ServiceSpec
 from rayserve_infra.spec.values import amount
 
 SERVICE_LABEL = "rayserve-infra/service"
-RESTART_ANNOTATION = "rayserve-infra/restart-digest"
+TEMPLATE_ANNOTATION = "rayserve-infra/template-digest"
 # Ray reads these only when Serve starts.
 _START_OPTIONS = ("proxy_location", "http_options", "grpc_options", "controller_options", "tracing_config")
 
@@ -48,7 +48,7 @@ def ray_service(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
         },
     }
     patched: dict[str, Any] = merged(manifest, service.patch)
-    _stamp_ignored_settings(patched["spec"], config)
+    _stamp_templates(patched["spec"], config)
     return patched
 
 
@@ -57,16 +57,19 @@ def pod_groups(spec: dict[str, Any]) -> list[dict[str, Any]]:
     return [spec["rayClusterConfig"]["headGroupSpec"], *spec["rayClusterConfig"].get("workerGroupSpecs", [])]
 
 
-def _stamp_ignored_settings(spec: dict[str, Any], config: dict[str, Any]) -> None:
-    """KubeRay stores an edit to these and does nothing. Their digest in the pod template makes it start a cluster."""
+def _stamp_templates(spec: dict[str, Any], config: dict[str, Any]) -> None:
+    """Puts a digest of all that shapes a group's pods in their template.
+
+    KubeRay ignores an edit to replica counts, tolerations or Serve's start options; a new digest makes it act.
+    The wait also reads it off the pods, to see that they are the declared ones.
+    """
+    shared = {key: value for key, value in spec["rayClusterConfig"].items() if not key.endswith(("Spec", "Specs"))}
     for index, group in enumerate(pod_groups(spec)):
-        template = group.get("template", {})
-        ignored = [template.get("spec", {}).get(key) for key in ("tolerations", "schedulingGates")]
-        ignored += [group.get(key) for key in ("replicas", "minReplicas", "maxReplicas")]
+        settings = [dict(group), shared]
         if index == 0:
-            ignored += [spec.get("serveService"), *map(config.get, _START_OPTIONS)]
-        stamp = {"metadata": {"annotations": {RESTART_ANNOTATION: when_known(ignored, digest)}}}
-        group["template"] = merged(template, stamp)
+            settings.append({"serveService": spec.get("serveService"), **{k: config.get(k) for k in _START_OPTIONS}})
+        stamp = {"metadata": {"annotations": {TEMPLATE_ANNOTATION: when_known(settings, digest)}}}
+        group["template"] = merged(group.get("template"), stamp)
 
 
 def _cluster(service: ServiceSpec, companions: Companions) -> dict[str, Any]:

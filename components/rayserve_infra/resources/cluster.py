@@ -21,8 +21,8 @@ class Cluster(k8s.Provider):
 
     cluster = Cluster("prod", context="gke_acme_europe-west4_ml")
 
-    `kubeconfig` is a path or a file's content. While `identifier` stays the same, new credentials replace no
-    resource; with both `kubeconfig` and `context` it defaults to the context.
+    `kubeconfig` is a path or a file's content. `identifier`, by default the context, says which cluster this is:
+    a new one moves every resource, and while it stays the same, new credentials replace none.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Cluster(k8s.Provider):
             # Left out, the SDK would store this machine's $KUBECONFIG in the state, and fail on a list of files.
             kubeconfig=secret_kubeconfig or "",
             context=context,
-            cluster_identifier=identifier or (context if kubeconfig else None),
+            cluster_identifier=identifier or context,
             opts=opts,
         )
         self.access = Access(self, secret_kubeconfig, context)
@@ -61,16 +61,20 @@ class Access:
         self.context: pulumi.Output[str | None] = pulumi.Output.from_input(context)
 
     def call(
-        self, work: Callable[..., Awaitable[object]], *inputs: Any, once: object = None, about: str = ""
+        self, work: Callable[..., Awaitable[Finding | None]], *inputs: Any, once: object = None, about: str = ""
     ) -> pulumi.Output[None]:
-        """Runs `work(api, *inputs)` when they and `once` have resolved. Under Pulumi's mocks it touches no cluster."""
+        """Runs `work(api, *inputs)` when they and `once` have resolved. It may return a warning.
+
+        Under Pulumi's mocks it is skipped, so that a unit test never touches a real cluster.
+        """
 
         async def run(values: list[Any]) -> None:
             if isinstance(get_monitor(), MockMonitor):
                 return
             with refusals_end_the_run(*filter(None, [about])):
                 async with connect(Credentials(*values[:2])) as api:
-                    await work(api, *values[3:])
+                    if warning := await work(api, *values[3:]):
+                        pulumi.log.warn(str(warning))
 
         return pulumi.Output.unsecret(pulumi.Output.all(self.kubeconfig, self.context, once, *inputs).apply(run))
 

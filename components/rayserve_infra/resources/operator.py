@@ -40,7 +40,7 @@ class OperatorSettings(TypedDict, total=False):
 
 
 def check_operator(access: Access, spec: OperatorSpec) -> pulumi.Output[None]:
-    return access.call(refuse_second_operator, this_stack()) if spec.install else access.call(require_operator)
+    return access.call(refuse_second_operator if spec.install else require_operator, this_stack())
 
 
 class KubeRay(ClusterComponent):
@@ -85,9 +85,9 @@ class KubeRay(ClusterComponent):
             if await crds_are_current(api, source.version):
                 return
             if pulumi.runtime.is_dry_run():
-                pulumi.log.info(f"`up` will bring KubeRay's CRDs to {source.version}", self)
-            else:
-                await apply_crds(api, source.version, lambda: self._render(source))
+                pulumi.log.info(f"`up` will apply the CRDs of KubeRay {source.version}, where none is newer", self)
+            elif newer := await apply_crds(api, source.version, lambda: self._render(source)):
+                pulumi.log.info(f"kept {', '.join(newer)}: newer than the chart's {source.version}", self)
 
         has_crds = self._access.call(ensure_crds, once=self.checked)
         k8s.helm.v4.Chart(

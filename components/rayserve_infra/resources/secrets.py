@@ -7,15 +7,17 @@ starts a cluster with the new value.
 import base64
 import secrets
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pulumi
 import pulumi_kubernetes as k8s
 
-from rayserve_infra.findings import Finding, Refusal, dotted
+from rayserve_infra.findings import Finding, Refusal, refuse_errors
 from rayserve_infra.manifests.addresses import TOKEN_KEY
+from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config
 from rayserve_infra.resources.reporting import refusals_end_the_run
-from rayserve_infra.spec.deferred import is_deferred, leaves
+from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.parsing import parse
 from rayserve_infra.spec.service import Auth, ServiceSpec
 
@@ -23,7 +25,14 @@ from rayserve_infra.spec.service import Auth, ServiceSpec
 def secret(
     name: str, service: ServiceSpec, values: Mapping[str, Any], opts: pulumi.ResourceOptions
 ) -> k8s.core.v1.Secret:
-    data = {key: pulumi.Output.secret(value).apply(_encoded) for key, value in values.items()}
+    def encoded(key: str, value: object) -> str:
+        with refusals_end_the_run(service.name):
+            if not isinstance(value, str):
+                message = f"the Output for {key} gave {'nothing' if value is None else type(value).__name__}, not text"
+                raise Refusal(Finding("invalid-setting", (), message, "check its source, or add `.apply(str)`"))
+        return base64.b64encode(value.encode()).decode()
+
+    data = {key: pulumi.Output.secret(value).apply(partial(encoded, key)) for key, value in values.items()}
     namespace: Any = service.namespace
     return k8s.core.v1.Secret(name, metadata={"namespace": namespace}, immutable=True, data=data, opts=opts)
 
@@ -47,20 +56,19 @@ def token_in(holder: k8s.core.v1.Secret) -> pulumi.Output[str]:
     return pulumi.Output.secret(holder.data.apply(lambda data: base64.b64decode(data[TOKEN_KEY]).decode()))
 
 
-def refuse_secrets_in(serve_config: dict[str, Any], service: str) -> pulumi.Output[None]:
-    """KubeRay logs the whole Serve config, and anyone who may read the RayService sees it."""
+def refuse_exposed_secrets(service: ServiceSpec, code: CodeByFolder) -> pulumi.Output[None]:
+    """Anyone who may read the RayService sees its Serve config and its patches, and KubeRay logs the config."""
+    exposed = [
+        *leaves(serve_config(service, code)),
+        *leaves(dict(service.patch), ("patch",)),
+        *(leaf for at, group in service.groups() for leaf in leaves(dict(group.pod_patch), (*at, "pod_patch"))),
+    ]
 
     async def check() -> None:
-        outputs: list[Any] = [(location, value) for location, value in leaves(serve_config) if is_deferred(value)]
-        found = [dotted(location) for location, output in outputs if await output.is_secret()]
-        with refusals_end_the_run(service):
-            if found:
-                message = f"{', '.join(found)} would put a secret in the Serve config, which KubeRay logs"
-                help = "move it to the service's `env`, and read it from the environment"
-                raise Refusal(Finding("secret-in-serve-config", (), message, help))
+        found = [at for at, value in exposed if isinstance(value, pulumi.Output) and await value.is_secret()]
+        message = "is a secret, and would stand in the RayService in plain text"
+        help = "move it to the service's `env`, and read it from the environment"
+        with refusals_end_the_run(service.name):
+            refuse_errors(Finding("exposed-secret", at, message, help) for at in found)
 
     return pulumi.Output.from_input(check())
-
-
-def _encoded(value: object) -> str:
-    return base64.b64encode(str(value).encode()).decode()

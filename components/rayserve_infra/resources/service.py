@@ -14,12 +14,12 @@ from rayserve_infra.manifests.addresses import Addresses
 from rayserve_infra.manifests.code import ARCHIVE_KEY, ShippedCode
 from rayserve_infra.manifests.environment import deferred_variables
 from rayserve_infra.manifests.ray_service import Companions, ray_service
-from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config
+from rayserve_infra.manifests.serve_config import CodeByFolder
 from rayserve_infra.resources.component import ClusterComponent
 from rayserve_infra.resources.operator import KubeRay
 from rayserve_infra.resources.pools.pool import Pool
 from rayserve_infra.resources.reporting import refusals_end_the_run
-from rayserve_infra.resources.secrets import refuse_secrets_in, secret, token_in, token_secret
+from rayserve_infra.resources.secrets import refuse_exposed_secrets, secret, token_in, token_secret
 from rayserve_infra.rollout.observe import observe
 from rayserve_infra.rollout.snapshot import Goal
 from rayserve_infra.rollout.wait import wait_until_serving
@@ -110,7 +110,7 @@ class RayService(ClusterComponent):
 
         needs: list[pulumi.Resource] = [self._ship(one) for one in {c.digest: c for c in code.values()}.values()]
         needs += [group.pool for _, group in spec.groups() if isinstance(group.pool, Pool)]
-        gates = [refuse_secrets_in(serve_config(spec, code), spec.name)]
+        gates = [refuse_exposed_secrets(spec, code)]
         if operator:
             needs.append(operator)
             gates.append(operator.checked)

@@ -36,7 +36,7 @@ class ServeStack(pulumi.ComponentResource):
             refuse_errors(check_stack(spec))
         super().__init__("rayserve-infra:index:ServeStack", name, None, opts)
         access: dict[str, Any] = {"context": spec.context, "kubeconfig": spec.kubeconfig}
-        self.cluster = Cluster(name, **access, opts=child_options(self, opts))
+        self.cluster = Cluster(name, **access, identifier=spec.cluster_identifier, opts=child_options(self, opts))
 
         # One after another, so that the first error is the one that matters most.
         checked = check_operator(self.cluster.access, spec.operator)

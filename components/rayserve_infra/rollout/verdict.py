@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import yaml
 
 from rayserve_infra.findings import Finding, Location, dotted
+from rayserve_infra.manifests.ray_service import TEMPLATE_ANNOTATION, pod_groups
 from rayserve_infra.rollout.snapshot import Goal, Json, Snapshot, newest_cluster
 from rayserve_infra.spec.deferred import leaves
 
@@ -43,6 +44,12 @@ def _obstacles(goal: Goal, snapshot: Snapshot) -> Iterator[Obstacle]:
         yield Waiting("KubeRay to act on this version (is it running, and watching this namespace?)")
     if newest_cluster(service) is None:
         yield Waiting("KubeRay to start a Ray cluster")
+    declared_digests = {_template_digest(group["template"]) for group in pod_groups(service["spec"])}
+    for pod in snapshot.pods:
+        if _template_digest(pod) not in declared_digests and "deletionTimestamp" not in pod["metadata"]:
+            message = f"KubeRay has started no new cluster, and pod {pod['metadata']['name']} has the former settings"
+            help = "take ENABLE_ZERO_DOWNTIME=false off the operator; if it was just upgraded, edit the pods once more"
+            yield Finding("edit-ignored", (), message, help)
     yield from _pull_faults(snapshot.pods)
 
     config = yaml.safe_load(goal.serve_config)
@@ -73,6 +80,10 @@ def _obstacles(goal: Goal, snapshot: Snapshot) -> Iterator[Obstacle]:
     routes = {app.get("route_prefix", "/") for app in declared.values()} - {None}
     if not snapshot.ray_forbidden and (snapshot.routes is None or not routes <= snapshot.routes.keys()):
         yield Waiting(f"the serve Service to answer{detail}")
+
+
+def _template_digest(item: Json) -> object:
+    return item.get("metadata", {}).get("annotations", {}).get(TEMPLATE_ANNOTATION)
 
 
 def _condition(item: Json, kind: str) -> Json:

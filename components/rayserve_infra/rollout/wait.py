@@ -13,6 +13,7 @@ from rayserve_infra.rollout.verdict import Obstacle, Waiting, judge
 POLL_S = 1.0
 # A fault must last this long to count, since the previous attempt's fault lingers until the operator acts.
 SETTLE_S = 10.0
+_SHORTEST_SECRET = 4  # Masking a lone brace or digit would garble the evidence.
 
 
 async def wait_until_serving(
@@ -23,7 +24,10 @@ async def wait_until_serving(
     secrets: Iterable[str] = (),
 ) -> Snapshot:
     """Raises a refusal that says why the service does not answer. `secrets` are masked in all that it says."""
-    hidden = sorted(filter(None, {*secrets, goal.token}), key=len, reverse=True)
+    # Line by line, and as `repr` spells them: a traceback seldom quotes a secret whole and as it is.
+    lines = {line.strip() for secret in (*secrets, goal.token or "") for line in secret.splitlines()}
+    forms = {form for line in lines for form in (line, repr(line)[1:-1], repr(line.encode())[2:-1])}
+    hidden = sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
 
     def masked(text: str) -> str:
         for secret in hidden:

@@ -69,7 +69,9 @@ def _finding(model: type[Model], settings: Mapping[str, object], error: ErrorDet
             return Finding("invalid-setting", location, "has no known `kind`", f"set `kind` to one of: {kinds}")
         case _ if is_deferred(error["input"]):
             message = "is a secret or comes from another resource, but must be known at preview"
-            return Finding("invalid-setting", location, message, "give it as a plain value")
+            return Finding(
+                "invalid-setting", location, message, "give a plain value; secrets go in `env` or `auth.token`"
+            )
         case "string_type" if isinstance(error["input"], int | float):
             return Finding("invalid-setting", location, "must be text", QUOTE_IT)
     return Finding("invalid-setting", location, "has the wrong form", error["msg"][0].lower() + error["msg"][1:])

@@ -26,6 +26,8 @@ def _named_by_key(entries: object) -> object:
 class StackSpec(Model):
     context: Annotated[Text, matching(r"\S.*", "a context's name", "take it from `kubectl config get-contexts`")]
     """The kube context to deploy to. The current context is never used."""
+    cluster_identifier: str | None = None
+    """Left out, the context. Set it to the context's former name when the context is only renamed."""
     kubeconfig: Text | None = Field(default=None, repr=False)
     """A path, or the file's content. Left out, `$KUBECONFIG` or `~/.kube/config`."""
     namespace: Namespace = "default"

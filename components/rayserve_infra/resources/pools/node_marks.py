@@ -5,6 +5,7 @@ Users' state names this module and `NodeMarksProvider`: both must stay importabl
 """
 
 import asyncio
+import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -31,37 +32,38 @@ class NodeMarksProvider(dynamic.ResourceProvider):
 
     def check(self, _olds: Props, _news: Props) -> dynamic.CheckResult:
         try:
-            _needs_edit(_olds, _news)
+            _needs_edit("", _olds, _news)
         except Refusal as refusal:
             return dynamic.CheckResult(_news, [dynamic.CheckFailure("nodes", str(refusal))])
         return dynamic.CheckResult(_news, [])
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
         # Looking at the nodes means that a taint removed by hand comes back with the next `up`.
-        return dynamic.DiffResult(changes=_settings(_olds) != _settings(_news) or _needs_edit(_olds, _news))
+        return dynamic.DiffResult(changes=_settings(_olds) != _settings(_news) or _needs_edit(_id, _olds, _news))
 
     def create(self, props: Props) -> dynamic.CreateResult:
-        _mark(props, None)
-        return dynamic.CreateResult(props["pool"], props)
+        holder = uuid.uuid4().hex
+        _mark(holder, props, None)
+        return dynamic.CreateResult(holder, props)
 
     def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
         if _olds.get("context") != _news.get("context"):
             with suppress(Refusal):  # The former cluster may be gone.
-                _unmark(_olds, _olds, _olds["nodes"])
-        _mark(_news, _olds["owner"])
-        _unmark(_news, _olds, set(_olds["nodes"]) - set(_news["nodes"]))
+                _unmark(_id, _olds, _olds["nodes"])
+        _mark(_id, _news, _olds["owner"])
+        _unmark(_id, _news, set(_olds["nodes"]) - set(_news["nodes"]))
         return dynamic.UpdateResult(_news)
 
     def delete(self, _id: str, _props: Props) -> None:
-        _unmark(_props, _props, _props["nodes"])
+        _unmark(_id, _props, _props["nodes"])
 
 
 def _settings(props: Props) -> Props:
     return {key: value for key, value in props.items() if value is not None and not key.startswith("__")}
 
 
-def _marks(props: Props) -> Marks:
-    return Marks(props["owner"], props["pool"], props["labels"], props.get("taints", []))
+def _marks(holder: str, props: Props) -> Marks:
+    return Marks(holder, props["owner"], props["pool"], props["labels"], props.get("taints", []))
 
 
 def _each_node(props: Props, nodes: Iterable[str], work: Callable[[Api, str], Awaitable[T]]) -> list[T]:
@@ -72,21 +74,21 @@ def _each_node(props: Props, nodes: Iterable[str], work: Callable[[Api, str], Aw
     return asyncio.run(run())
 
 
-def _needs_edit(olds: Props, news: Props) -> bool:
+def _needs_edit(holder: str, olds: Props, news: Props) -> bool:
     """Raises a refusal if a node is missing, or cannot take the marks."""
     if contains_unknowns(news):
         return True
 
     async def differs(api: Api, name: str) -> bool:
-        return marking(await read_node(api, name), _marks(news), olds.get("owner")) is not None
+        return marking(await read_node(api, name), _marks(holder, news), olds.get("owner")) is not None
 
     return any(_each_node(news, news["nodes"], differs))
 
 
-def _mark(props: Props, former_owner: str | None) -> None:
-    marks = _marks(props)
+def _mark(holder: str, props: Props, former_owner: str | None) -> None:
+    marks = _marks(holder, props)
     _each_node(props, props["nodes"], lambda api, name: edit_node(api, name, lambda n: marking(n, marks, former_owner)))
 
 
-def _unmark(access: Props, marked: Props, nodes: Iterable[str]) -> None:
-    _each_node(access, nodes, lambda api, name: edit_node(api, name, lambda node: unmarking(node, _marks(marked))))
+def _unmark(holder: str, props: Props, nodes: Iterable[str]) -> None:
+    _each_node(props, nodes, lambda api, name: edit_node(api, name, lambda node: unmarking(node, holder)))
