@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import yaml
 from hypothesis import given
@@ -74,6 +76,12 @@ def test_a_range_of_workers_turns_the_autoscaler_on():
     ranged = cluster(workers=[{"name": "w", "max_replicas": 4}])
     assert (ranged["enableInTreeAutoscaling"], ranged["autoscalerOptions"]) == (True, {"version": "v2"})
     assert [ranged["workerGroupSpecs"][0][key] for key in ("minReplicas", "maxReplicas")] == [0, 4]
+
+
+@pytest.mark.parametrize("ray", ["2.43.0", "2.61.0"])
+def test_no_mapping_is_rendered_empty_since_an_update_to_one_is_refused(ray):
+    rendered = manifest(image=f"rayproject/ray:{ray}", workers=[{"name": "w", "max_replicas": 4}])
+    assert "{}" not in json.dumps(rendered)
 
 
 def test_tokens_are_on_where_ray_has_them_and_turned_off_in_words():

@@ -83,8 +83,9 @@ def _cluster(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
         cluster["authOptions"] = {"mode": "token", "secretName": companions.token_secret}
     if any(group.bounds[0] < group.bounds[1] for group in service.workers):
         env = [{"name": name, "value": value} for name, value in auth_variables(service).items()]
-        version = {"version": "v2"} if service.ray.release >= (2, 47) else {}
-        cluster |= {"enableInTreeAutoscaling": True, "autoscalerOptions": version | ({"env": env} if env else {})}
+        options = ({"version": "v2"} if service.ray.release >= (2, 47) else {}) | ({"env": env} if env else {})
+        # Server-side apply turns a mapping that an edit empties into null, which the CRD refuses.
+        cluster |= {"enableInTreeAutoscaling": True} | ({"autoscalerOptions": options} if options else {})
     return cluster
 
 
