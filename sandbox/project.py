@@ -63,6 +63,7 @@ class Project:
             "PULUMI_BACKEND_URL": f"file://{folder / 'state'}",
             "PULUMI_CONFIG_PASSPHRASE": passphrase.read_text(),
             "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "KUBECACHEDIR": str(folder / "kubectl-cache"),
             **({"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}),
         }
 
