@@ -44,6 +44,7 @@ def down(context: str | None) -> None:
         if context is None:
             for cluster in control.LocalCluster.all():
                 with step(f"Stopping the local cluster `{cluster.name}`"):
+                    project.clear_killed_run(cluster.project_folder)
                     cluster.stop()
         elif _state_folder(context).exists():
             stack = _project_for(context)
@@ -52,11 +53,14 @@ def down(context: str | None) -> None:
 
 
 def _pulumi(stack: Project, action: str) -> None:
-    # A run that was killed leaves its lock, and may have made objects that its state lacks.
-    shutil.rmtree(stack.folder / "state" / ".pulumi" / "locks", ignore_errors=True)
+    # A run that was killed may have made objects that its state lacks.
     stack.env["PULUMI_K8S_UPSERT_EXISTING_OBJECTS"] = "true"
+    flags = ("--yes", "--skip-preview", "--suppress-outputs", "--stack=dev")
+    if stack.was_interrupted("dev"):
+        with step("Picking up after an interrupted run"):
+            run("pulumi", "refresh", "--clear-pending-creates", *flags, env=stack.env, cwd=stack.folder)
     with step(f"pulumi {action} --stack dev"):
-        if stack.pulumi(action, "--yes", "--skip-preview", "--suppress-outputs", "--stack=dev", show=True).returncode:
+        if stack.pulumi(action, *flags, show=True).returncode:
             raise SandboxError(f"`pulumi {action}` failed; its reason is above")
 
 
@@ -80,8 +84,7 @@ def _on_local_cluster() -> Project:
     for part in project.PARTS:
         part.get()
     cluster.start()
-    # The state lives and ends with its cluster.
-    stack = Project(cluster.folder / "project", cluster.kubeconfig)
+    stack = Project(cluster.project_folder, cluster.kubeconfig)
     stack.configure("dev", project.local_sources("embedder"))
     return stack
 

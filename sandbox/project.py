@@ -18,9 +18,10 @@ from sandbox.parts.builds import PROVIDER
 from sandbox.parts.chart import CHART
 from sandbox.parts.images import OPERATOR_IMAGE
 from sandbox.parts.packages import KUBECTL, PULUMI
-from sandbox.system import CHECKOUT, run
+from sandbox.system import CHECKOUT, kill, processes_with, run
 
 PARTS = (PULUMI, KUBECTL, PROVIDER)
+_STARTED_FOR = "RAYSERVE_SANDBOX_PROJECT"
 
 
 def given_chart() -> str | None:
@@ -38,10 +39,17 @@ def local_sources(*services: str) -> dict[str, Any]:
     }
 
 
+def clear_killed_run(folder: Path) -> None:
+    """Pulumi's plugins and its lock outlive a run that is killed."""
+    kill(processes_with("environ", f"{_STARTED_FOR}={folder}"))
+    shutil.rmtree(folder / "state" / ".pulumi" / "locks", ignore_errors=True)
+
+
 class Project:
     def __init__(self, folder: Path, kubeconfig: Path | None, name: str | None = None) -> None:
         """`name` replaces the project's, and so the owner that its objects are labelled with."""
         self.folder = folder
+        clear_killed_run(folder)
         (folder / "state").mkdir(parents=True, exist_ok=True)
         (folder / "stacks").mkdir(exist_ok=True)
         project = yaml.safe_load((CHECKOUT / "Pulumi.yaml").read_bytes())
@@ -60,9 +68,11 @@ class Project:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("PULUMI_")} | {
             "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"]]),
             "PULUMI_HOME": str(folder / "pulumi-home"),
-            "PULUMI_BACKEND_URL": f"file://{folder / 'state'}",
+            # The metadata files are not written atomically, and one that is cut short makes the state unreadable.
+            "PULUMI_BACKEND_URL": f"file://{folder / 'state'}?metadata=skip",
             "PULUMI_CONFIG_PASSPHRASE": passphrase.read_text(),
             "PULUMI_SKIP_UPDATE_CHECK": "true",
+            _STARTED_FOR: str(folder),
             "KUBECACHEDIR": str(folder / "kubectl-cache"),
             **({"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}),
         }
@@ -70,10 +80,17 @@ class Project:
     def stack_file(self, stack: str) -> Path:
         return self.folder / "stacks" / f"Pulumi.{stack}.yaml"
 
+    def _state(self, stack: str) -> str:
+        return "".join(file.read_text("utf-8") for file in self.folder.glob(f"state/.pulumi/stacks/*/{stack}.json"))
+
+    def was_interrupted(self, stack: str) -> bool:
+        return '"pending_operations"' in self._state(stack)
+
     def configure(self, stack: str, *changes: Mapping[str, Any]) -> None:
         """Writes the committed stack file with these changes merged in."""
-        if not self.stack_file(stack).exists():
-            self.pulumi("stack", "select", "--create", stack).check_returncode()
+        if not self._state(stack):
+            run("pulumi", "stack", "init", stack, env=self.env, cwd=self.folder)
+        self.stack_file(stack).touch()
         salt = (yaml.safe_load(self.stack_file(stack).read_bytes()) or {}).get("encryptionsalt")
         content = yaml.safe_load((CHECKOUT / "stacks" / self.stack_file(stack).name).read_bytes())
         for change in changes:

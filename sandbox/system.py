@@ -3,11 +3,13 @@
 import fcntl
 import os
 import shlex
+import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SAMPLE = CHECKOUT / "examples" / "embedder"
@@ -37,6 +39,23 @@ def wait_for(what: str, condition: Callable[[], object], timeout_s: float) -> No
         if time.monotonic() > deadline:
             raise SandboxError(f"gave up after {timeout_s:.0f} s of waiting for {what}")
         time.sleep(0.25)
+
+
+def processes_with(place: Literal["cmdline", "environ"], *words: str) -> list[int]:
+    """Our processes are known by what they were given: a stored id could be stale or never written."""
+    wanted = os.fsencode("\0".join(["", *words, ""]))
+    found = []
+    for file in Path("/proc").glob(f"[0-9]*/{place}"):
+        with suppress(OSError):
+            if wanted in b"\0" + file.read_bytes():
+                found.append(int(file.parent.name))
+    return found
+
+
+def kill(processes: Iterable[int]) -> None:
+    for process in processes:
+        with suppress(ProcessLookupError):
+            os.kill(process, signal.SIGKILL)
 
 
 @contextmanager

@@ -1,14 +1,9 @@
 """Starting and stopping a local cluster from the host."""
 
-import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from sandbox.cluster import cgroups
 from sandbox.cluster.credentials import write_credentials
@@ -17,7 +12,7 @@ from sandbox.parts.builds import OPERATOR
 from sandbox.parts.images import IMAGES, RAY_ROOT
 from sandbox.parts.packages import KUBECTL, KUBERNETES, RUNTIME
 from sandbox.parts.weights import WEIGHTS
-from sandbox.system import CACHE, CHECKOUT, SandboxError, step, wait_for
+from sandbox.system import CACHE, CHECKOUT, SandboxError, kill, processes_with, step, wait_for
 
 PARTS = (KUBECTL, KUBERNETES, RUNTIME, WEIGHTS, OPERATOR, RAY_ROOT, IMAGES)
 _CLUSTERS = CACHE / "clusters"
@@ -29,18 +24,16 @@ class LocalCluster:
         self.name = name
         self.folder = _CLUSTERS / name
         self.kubeconfig = self.folder / "kubeconfig"
+        self.project_folder = self.folder / "project"
+        """For a Pulumi state, which lives and ends with its cluster."""
         self._cgroup = f"rayserve-sandbox-{name}"
 
     @classmethod
     def all(cls) -> list["LocalCluster"]:
         return [cls(folder.name) for folder in sorted(_CLUSTERS.glob("*"))]
 
-    def _processes(self) -> Iterator[int]:
-        """Known by their arguments, which name this folder: a stored id could be stale or never written."""
-        for arguments in Path("/proc").glob("[0-9]*/cmdline"):
-            with suppress(OSError):
-                if f"\0-m\0{_INIT}\0{self.folder}\0".encode() in arguments.read_bytes():
-                    yield int(arguments.parent.name)
+    def _processes(self) -> list[int]:
+        return processes_with("cmdline", "-m", _INIT, str(self.folder))
 
     @property
     def running(self) -> bool:
@@ -75,9 +68,7 @@ class LocalCluster:
 
     def stop(self) -> None:
         (self.folder / "ready").unlink(missing_ok=True)
-        for process in self._processes():
-            with suppress(ProcessLookupError):
-                os.kill(process, signal.SIGKILL)
+        kill(self._processes())
         wait_for("the cluster's processes to end", lambda: cgroups.remove(self._cgroup), 120)
         if self.folder.exists():
             shutil.rmtree(self.folder)

@@ -27,7 +27,7 @@ def live(decoy):
             cluster.start()
             current = cluster.folder / "current-kubeconfig"
             current.write_text(json.dumps(kubeconfig_for(decoy)))
-            project = Project(cluster.folder / "project", None)
+            project = Project(cluster.project_folder, None)
             project.env["KUBECONFIG"] = f"{current}{os.pathsep}{cluster.kubeconfig}"
             session = Live(project)
             session.start_client()
