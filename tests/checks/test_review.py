@@ -48,6 +48,11 @@ def group_patch(name):
             {"image": "rayproject/ray:2.51.0", "auth": {"enabled": True}},
             {"image": "rayproject/ray:2.51.0"},
         ),
+        (
+            "labels-unsupported",
+            {"image": "rayproject/ray:2.44.1", **worker(labels={"a": "b"})},
+            {"image": "rayproject/ray:2.45.0", **worker(labels={"a": "b"})},
+        ),
         ("unknown-pool", worker(pool="l4"), worker(pool=L4)),
         ("pod-too-large", worker(pool=L4, gpus=2), worker(pool=L4, gpus=1)),
         ("pod-too-large", worker(pool=L4, memory="17G", cpu=5), worker(pool=L4, memory="17G")),

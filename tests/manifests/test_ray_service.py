@@ -78,6 +78,16 @@ def test_a_range_of_workers_turns_the_autoscaler_on():
     assert [ranged["workerGroupSpecs"][0][key] for key in ("minReplicas", "maxReplicas")] == [0, 4]
 
 
+def test_a_ray_whose_autoscaler_cannot_read_group_resources_gets_start_parameters():
+    workers = [{"name": "w", "pool": L4, "resources": {"index": 2}, "max_replicas": 1}]
+    head, worker = pod_groups(manifest(image="rayproject/ray:2.50.1", workers=workers)["spec"])
+    custom = """'{"accelerator_type:L4": 1, "index": 2}'"""
+    assert head["rayStartParams"] == {"num-cpus": "0"}
+    assert worker["rayStartParams"] == {"num-cpus": "1", "num-gpus": "1", "resources": custom}
+    assert "resources" not in head | worker  # KubeRay refuses the two together.
+    assert "rayStartParams" not in cluster(image="rayproject/ray:2.51.0")["headGroupSpec"]
+
+
 @pytest.mark.parametrize("ray", ["2.43.0", "2.61.0"])
 def test_no_mapping_is_rendered_empty_since_an_update_to_one_is_refused(ray):
     rendered = manifest(image=f"rayproject/ray:{ray}", workers=[{"name": "w", "max_replicas": 4}])

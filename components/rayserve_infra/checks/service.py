@@ -14,6 +14,7 @@ from rayserve_infra.spec.service import TOKENS_SINCE, ServiceSpec
 from rayserve_infra.spec.values import amount, official_ray_version
 
 _OLDEST_OPERATOR = Version("1.6.0")
+_LABELS_SINCE = Version("2.45.0")
 
 
 def check_service(service: ServiceSpec, operator: OperatorSpec | None) -> Iterator[Finding]:
@@ -70,6 +71,11 @@ def _check_versions(service: ServiceSpec) -> Iterator[Finding]:
             yield Finding(
                 "ray-version", (*location, "image"), message, "use one version for ray_version and all images"
             )
+    for location, group in service.groups():
+        if group.labels and service.ray < _LABELS_SINCE:
+            message = f"Ray {service.ray} does not start with labels as KubeRay passes them"
+            help = f"use Ray {_LABELS_SINCE} or later, or pin deployments with `resources`"
+            yield Finding("labels-unsupported", (*location, "labels"), message, help)
     if service.uses_token and service.ray < TOKENS_SINCE:
         message = f"Ray {service.ray} has no token authentication"
         yield Finding("token-unsupported", ("auth",), message, f"use Ray {TOKENS_SINCE} or later, or remove `auth`")

@@ -1,6 +1,8 @@
 """The RayService object."""
 
+import json
 import math
+import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -97,7 +99,17 @@ def _counts(group: WorkerGroup) -> dict[str, Any]:
 def _group(service: ServiceSpec, group: Group, companions: Companions) -> dict[str, Any]:
     labels = {"labels": dict(group.labels)} if group.labels else {}
     template = merged(_pod_template(service, group, companions), group.pod_patch)
-    return {"resources": _ray_resources(service, group), **labels, "template": template}
+    resources = _ray_resources(service, group)
+    # Ray's autoscaler reads a group's `resources` only from 2.51, and before 2.45 it crashes without start parameters.
+    offered = {"resources": resources} if service.ray.release >= (2, 51) else {"rayStartParams": _as_flags(resources)}
+    return {**offered, **labels, "template": template}
+
+
+def _as_flags(resources: dict[str, str]) -> dict[str, str]:
+    flags = {"CPU": "num-cpus", "GPU": "num-gpus"}
+    custom = {name: int(count) for name, count in resources.items() if name not in flags}
+    quoted = {"resources": shlex.quote(json.dumps(custom))} if custom else {}
+    return {flag: resources[name] for name, flag in flags.items() if name in resources} | quoted
 
 
 def _ray_resources(service: ServiceSpec, group: Group) -> dict[str, str]:
