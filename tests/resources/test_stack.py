@@ -1,4 +1,7 @@
+import json
 import re
+import subprocess
+import sys
 
 import pulumi
 import pytest
@@ -66,6 +69,14 @@ def test_a_namespace_shared_with_the_operator_is_made_once(engine, stack_file):
     stack_file(SERVICE + "  rayserve:namespace: ray\n  rayserve:operator: {namespace: ray}")
     engine.run(main)
     assert [namespace.inputs["metadata"]["name"] for namespace in engine.all("Namespace")] == ["ray"]
+
+
+def test_text_is_read_as_utf8_in_any_locale():
+    service = yaml.safe_load(SERVICE)["config"]["rayserve:services"]["text"] | {"env": {"CITY": "Zürich"}}
+    config = {"rayserve:context": "kind", "rayserve:services": json.dumps({"text": service}, ensure_ascii=False)}
+    env = {"PULUMI_CONFIG": json.dumps(config, ensure_ascii=False).encode(), "LC_ALL": "C", "PYTHONUTF8": "0"}
+    program = "import rayserve_infra as r; print(ascii(r.read_stack_settings().services['text'].env['CITY']))"
+    assert subprocess.check_output([sys.executable, "-c", program], env=env, text=True).strip() == ascii("Zürich")
 
 
 def test_only_the_secure_values_of_a_structured_key_are_secret(engine, stack_file):

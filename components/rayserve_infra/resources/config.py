@@ -1,6 +1,7 @@
 """Reading a stack's settings from Pulumi's configuration."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,9 @@ _STRUCTURED = ("operator", "pools", "services")
 def read_stack_settings() -> StackSpec:
     """The current stack's `rayserve:` settings, with each secret value as a secret `Output`."""
     config = {**get_config_env(), **CONFIG.get()}
-    settings = {key.removeprefix(_PREFIX): value for key, value in config.items() if key.startswith(_PREFIX)}
+    settings: dict[str, Any] = {
+        key.removeprefix(_PREFIX): _as_utf8(value) for key, value in config.items() if key.startswith(_PREFIX)
+    }
     for key, value in settings.items():
         if key in _STRUCTURED:
             with suppress(ValueError):
@@ -33,6 +36,13 @@ def read_stack_settings() -> StackSpec:
         spec = parse_stack(settings)
         _refuse_plain_tokens(spec)
     return spec
+
+
+def _as_utf8(value: str) -> str:
+    """Pulumi passes settings in the environment as UTF-8, and Python decodes that by the locale."""
+    with suppress(UnicodeError):
+        return os.fsencode(value).decode()
+    return value
 
 
 def _with_secrets_marked(key: str, value: object) -> Any:
