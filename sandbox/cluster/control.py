@@ -8,6 +8,7 @@ import sys
 from sandbox.cluster import cgroups
 from sandbox.cluster.credentials import write_credentials
 from sandbox.cluster.host import NAMESPACES
+from sandbox.cluster.isolation import refuse_covered
 from sandbox.parts.builds import OPERATOR
 from sandbox.parts.images import IMAGES, RAY_ROOT
 from sandbox.parts.packages import KUBECTL, KUBERNETES, RUNTIME
@@ -21,6 +22,7 @@ _INIT = "sandbox.cluster.init"
 
 class LocalCluster:
     def __init__(self, name: str) -> None:
+        refuse_covered(CACHE, CHECKOUT)
         self.name = name
         self.folder = _CLUSTERS / name
         self.kubeconfig = self.folder / "kubeconfig"

@@ -1,5 +1,7 @@
 """Whether this machine can run the local cluster. It needs no installed package, so `make` asks first."""
 
+from __future__ import annotations  # It also runs before the Python is known to be new enough.
+
 import os
 import platform
 import shutil

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sandbox.cluster import cgroups
 from sandbox.cluster.layout import CONTROL_ADDRESS, NODES
-from sandbox.system import run
+from sandbox.system import SandboxError, run
 
 # The kubelet writes these machine-wide settings unless they already read as it wants.
 _KUBELET_SYSCTLS = {
@@ -15,13 +15,24 @@ _KUBELET_SYSCTLS = {
     "kernel/keys/root_maxkeys": 1000000,
     "kernel/keys/root_maxbytes": 25000000,
 }
+_ON_DISK = ("/var/log", "/var/lib")
+
+
+def refuse_covered(*needed: Path) -> None:
+    for path in needed:
+        for covered in ("/run", *_ON_DISK):
+            if path.is_relative_to(covered):
+                raise SandboxError(
+                    f"the local cluster mounts its own {covered}, which would hide {path}; "
+                    "keep the checkout and RAYSERVE_CACHE elsewhere"
+                )
 
 
 def isolate_mounts(folder: Path) -> None:
     hierarchies = list(cgroups.hierarchies())
     run("mount", "--make-rprivate", "/")
     run("mount", "-t", "tmpfs", "tmpfs", "/run")
-    for path in ("/var/log", "/var/lib"):
+    for path in _ON_DISK:
         own = folder / Path(path).name
         own.mkdir()
         run("mount", "--bind", own, path)

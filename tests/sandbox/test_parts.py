@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from sandbox import system
-from sandbox.cluster import host
+from sandbox.cluster import host, isolation
 from sandbox.parts import part
 
 
@@ -28,3 +30,9 @@ def test_a_part_that_was_cut_short_is_made_again_and_then_kept(tmp_path, monkeyp
 def test_a_machine_that_cannot_run_the_cluster_is_told_why(monkeypatch):
     monkeypatch.setattr(host.platform, "system", lambda: "Darwin")
     assert "needs Linux" in host.obstacle()
+
+
+def test_a_folder_that_the_cluster_would_hide_is_refused():
+    isolation.refuse_covered(Path("/var/library/cache"))
+    with pytest.raises(system.SandboxError, match="would hide /var/lib/ci/cache"):
+        isolation.refuse_covered(Path("/home/me"), Path("/var/lib/ci/cache"))
