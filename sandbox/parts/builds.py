@@ -82,5 +82,5 @@ def _get_provider(folder: Path) -> None:
         _go("build", "-mod=mod", flags, "-o", folder / "pulumi-resource-kubernetes", ".", cwd=source)
 
 
-OPERATOR = Part("operator", "Compiling the KubeRay operator", 4, (OPERATOR_MODULE,), _build_operator)
-PROVIDER = Part("provider", "Getting Pulumi's Kubernetes provider", 12, (PROVIDER_MODULE, PROVIDER_MAIN), _get_provider)
+OPERATOR = Part("operator", "Compiling the KubeRay operator", 3, (OPERATOR_MODULE,), _build_operator)
+PROVIDER = Part("provider", "Getting Pulumi's Kubernetes provider", 10, (PROVIDER_MODULE, PROVIDER_MAIN), _get_provider)
