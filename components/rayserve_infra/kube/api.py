@@ -14,13 +14,14 @@ Json = dict[str, Any]
 
 
 class ApiError(Refusal):
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, cause: str, status: int | None = None, request: str = "") -> None:
         if status in (401, 403):
             help = "sign in again, or ask the cluster's admin for this right"
         else:
             help = "check that the cluster is up, and that `kubectl get nodes` works with this context"
-        super().__init__(Finding("cluster-access", (), message, help))
-        self.message, self.status = message, status
+        self.status, self.cause = status, cause
+        self.message = f"{request} gave {cause}" if request else cause
+        super().__init__(Finding("cluster-access", (), self.message, help))
 
 
 class Api:
@@ -73,7 +74,7 @@ class Api:
         if reply.is_success and isinstance(body, dict):
             return body
         detail = body.get("message") if isinstance(body, dict) else reply.text[:200]
-        raise ApiError(f"{method} {path} gave {reply.status_code}: {detail}", reply.status_code)
+        raise ApiError(f"{reply.status_code}: {detail}", reply.status_code, f"{method} {path}")
 
     async def _send(self, method: str, path: str, options: Json) -> httpx.Response:
         self._client = self._client or await sign_in(self.credentials)

@@ -23,6 +23,4 @@ async def observe(api: Api, goal: Goal) -> Snapshot:
     except ApiError as error:
         # Ray answers 403 to a wrong token; only the API server's refusal names the resource.
         forbidden = error.status == 403 and "services/proxy" in error.message
-        return replace(
-            snapshot, ray_error=error.message.partition(" gave ")[2] or error.message, ray_forbidden=forbidden
-        )
+        return replace(snapshot, ray_error=error.cause, ray_forbidden=forbidden)
