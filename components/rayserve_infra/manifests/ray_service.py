@@ -99,20 +99,22 @@ def _counts(group: WorkerGroup) -> dict[str, Any]:
 def _group(service: ServiceSpec, group: Group, companions: Companions) -> dict[str, Any]:
     labels = {"labels": dict(group.labels)} if group.labels else {}
     template = merged(_pod_template(service, group, companions), group.pod_patch)
-    resources = _ray_resources(service, group)
-    # Ray's autoscaler reads a group's `resources` only from 2.51, and before 2.45 it crashes without start parameters.
-    offered = {"resources": resources} if service.ray.release >= (2, 51) else {"rayStartParams": _as_flags(resources)}
-    return {**offered, **labels, "template": template}
+    return {**_resource_fields(service, _ray_resources(service, group)), **labels, "template": template}
 
 
-def _as_flags(resources: dict[str, str]) -> dict[str, str]:
+def _resource_fields(service: ServiceSpec, resources: dict[str, int]) -> dict[str, dict[str, str]]:
+    """Ray's autoscaler reads `resources` only from 2.51, and before 2.45 it crashes without start parameters."""
+    if service.ray.release >= (2, 51):
+        return {"resources": {name: str(count) for name, count in resources.items()}}
     flags = {"CPU": "num-cpus", "GPU": "num-gpus"}
-    custom = {name: int(count) for name, count in resources.items() if name not in flags}
+    custom = {name: count for name, count in resources.items() if name not in flags}
     quoted = {"resources": shlex.quote(json.dumps(custom))} if custom else {}
-    return {flag: resources[name] for name, flag in flags.items() if name in resources} | quoted
+    return {
+        "rayStartParams": {flag: str(resources[name]) for name, flag in flags.items() if name in resources} | quoted
+    }
 
 
-def _ray_resources(service: ServiceSpec, group: Group) -> dict[str, str]:
+def _ray_resources(service: ServiceSpec, group: Group) -> dict[str, int]:
     """Spelled out, because the operator and Ray's autoscaler would each derive them differently."""
     cpus = math.ceil(amount(str(group.cpu))) if group.ray_cpus is None else group.ray_cpus
     resources = {"CPU": 0 if isinstance(group, Head) and not service.head_runs_replicas else cpus}
@@ -121,7 +123,7 @@ def _ray_resources(service: ServiceSpec, group: Group) -> dict[str, str]:
         pool = group.pool_description
         if pool and pool.machine and pool.machine.accelerator_type:
             resources[f"accelerator_type:{pool.machine.accelerator_type}"] = 1
-    return {name: str(count) for name, count in {**resources, **group.resources}.items()}
+    return {**resources, **group.resources}
 
 
 def _pod_template(service: ServiceSpec, group: Group, companions: Companions) -> dict[str, Any]:
