@@ -9,8 +9,7 @@ import httpx
 
 from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.kube.credentials import Credentials, sign_in
-
-Json = dict[str, Any]
+from rayserve_infra.spec.model import Json
 
 
 class ApiError(Refusal):

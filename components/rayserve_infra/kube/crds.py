@@ -10,9 +10,10 @@ from collections.abc import Awaitable, Callable
 from packaging.version import InvalidVersion, Version
 
 from rayserve_infra.findings import Finding, Refusal
-from rayserve_infra.kube.api import Api, Json
+from rayserve_infra.kube.api import Api
 from rayserve_infra.manifests.patch import merged
 from rayserve_infra.spec.deferred import leaves, map_leaves
+from rayserve_infra.spec.model import Json
 
 VERSION_ANNOTATION = "rayserve-infra/chart-version"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"

@@ -9,8 +9,8 @@ import httpx
 import yaml
 
 from rayserve_infra.findings import Finding, Refusal
+from rayserve_infra.spec.model import Json
 
-Json = dict[str, Any]
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 

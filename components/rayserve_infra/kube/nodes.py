@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from rayserve_infra.findings import Finding, Refusal
-from rayserve_infra.kube.api import Api, ApiError, Json
+from rayserve_infra.kube.api import Api, ApiError
+from rayserve_infra.spec.model import Json
 
 _ATTEMPTS = 10
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rayserve_infra.findings import Finding, Refusal
-from rayserve_infra.kube.api import Api, ApiError, Json
+from rayserve_infra.kube.api import Api, ApiError
 from rayserve_infra.kube.crds import crds_exist
 from rayserve_infra.manifests.ownership import OWNER_LABEL
+from rayserve_infra.spec.model import Json
 
 _DEPLOYMENTS = "/apis/apps/v1/deployments"
 _BY_NAME = "app.kubernetes.io/name=kuberay-operator"

@@ -10,7 +10,7 @@ import pulumi
 import pulumi_kubernetes as k8s
 
 from rayserve_infra.findings import Finding, Refusal
-from rayserve_infra.kube.api import Api, Json
+from rayserve_infra.kube.api import Api
 from rayserve_infra.kube.crds import apply_crds, crds_are_current
 from rayserve_infra.kube.preflight import refuse_second_operator, require_operator
 from rayserve_infra.manifests.chart import CHART_NAME, ChartSource, chart_source, chart_values
@@ -18,7 +18,7 @@ from rayserve_infra.resources.cluster import Access
 from rayserve_infra.resources.component import ClusterComponent, this_stack
 from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, check_namespace, owned_namespace
 from rayserve_infra.resources.reporting import refusals_end_the_run
-from rayserve_infra.spec.model import Text
+from rayserve_infra.spec.model import Json, Text
 from rayserve_infra.spec.operator import OperatorResources, OperatorSpec
 from rayserve_infra.spec.parsing import parse
 

@@ -1,9 +1,8 @@
 """What the cluster showed at one moment, and what we want it to show."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-Json = dict[str, Any]
+from rayserve_infra.spec.model import Json
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ import yaml
 
 from rayserve_infra.findings import Finding, Location, dotted
 from rayserve_infra.manifests.ray_service import TEMPLATE_ANNOTATION, pod_groups
-from rayserve_infra.rollout.snapshot import Goal, Json, Snapshot, newest_cluster
+from rayserve_infra.rollout.snapshot import Goal, Snapshot, newest_cluster
 from rayserve_infra.spec.deferred import leaves
+from rayserve_infra.spec.model import Json
 
 _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _EVIDENCE_LINES = 15

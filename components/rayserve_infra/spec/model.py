@@ -10,6 +10,7 @@ from pydantic_core import PydanticCustomError
 
 from rayserve_infra.spec.deferred import Deferred, is_deferred
 
+Json = dict[str, Any]
 QUOTE_IT = "put it in quotes; unquoted, YAML reads 2.10 as 2.1 and 010 as 8"
 
 
