@@ -4,9 +4,10 @@ BIN := .venv/bin
 CONTEXT :=
 CHART :=
 MODEL_URL :=
-export CONTEXT CHART MODEL_URL
+RECORD :=
+export CONTEXT CHART MODEL_URL RECORD
 
-.PHONY: demo down test e2e local-cluster-possible
+.PHONY: demo down test e2e faults local-cluster-possible
 
 demo: local-cluster-possible .venv/.demo
 	@$(BIN)/python -m sandbox demo
@@ -23,6 +24,9 @@ test: .venv/.dev
 
 e2e: local-cluster-possible .venv/.dev
 	$(BIN)/pytest tests/e2e --exitfirst --verbose --capture=no --durations=0
+
+faults: local-cluster-possible .venv/.dev
+	EVERY_FAULT=1 $(BIN)/pytest tests/e2e/test_trial_faults.py --verbose --capture=no
 
 local-cluster-possible:
 	@test -n "$$CONTEXT" || $(PYTHON) -m sandbox.cluster.host

@@ -20,13 +20,15 @@ class Finding:
     message: str
     help: str
     severity: Literal["error", "warning"] = "error"
+    notes: tuple[str, ...] = ()
+    """Lines of evidence and context."""
 
     def under(self, *parent: str | int) -> Self:
         return replace(self, location=(*parent, *self.location))
 
     def __str__(self) -> str:
         where = f"{dotted(self.location)}: " if self.location else ""
-        return f"{where}{self.message} [{self.rule}]\n  help: {self.help}"
+        return "\n  ".join([f"{where}{self.message} [{self.rule}]", *self.notes, f"help: {self.help}"])
 
 
 class Refusal(Exception):

@@ -17,6 +17,14 @@ STOCK_IMAGE = f"docker.io/rayproject/ray:{RAY_VERSION}-py311-cpu"
 BAKED_IMAGE = "sandbox.local/embedder:1"
 OPERATOR_IMAGE = f"sandbox.local/kuberay-operator:v{KUBERAY_VERSION}"
 BUSYBOX_IMAGE = "sandbox.local/busybox:1"
+NO_WGET_IMAGE = "sandbox.local/no-wget:1"
+OTHER_RAY_IMAGE = "sandbox.local/other-ray:1"
+
+# The stock image with one flaw, for the tests of faults. A `.wh.` file hides its namesake.
+_FLAWS = {
+    NO_WGET_IMAGE: ("usr/bin/.wh.wget", ""),
+    OTHER_RAY_IMAGE: ("opt/python/lib/python3.11/site-packages/ray/_version.py", 'version, commit = "2.60.0", ""'),
+}
 
 _SYSTEM_PACKAGES = ("bash", "dash", "coreutils", "grep", "wget", "libstdc++6")
 _PYTHON_PACKAGES = (f"ray[serve]=={RAY_VERSION}", *(SAMPLE / "requirements.txt").read_text().split())
@@ -61,6 +69,10 @@ def _write_images(folder: Path) -> None:
         program = shutil.copy(RUNTIME.get() / "bin" / "busybox", busybox / "bin")
         for applet in set(re.findall(r"^\w+$", run(program, "--list"), re.MULTILINE)) - {"busybox"}:
             (busybox / "bin" / applet).symlink_to("busybox")
+        flaws = {image: Path(scratch, f"flaw-{index}") for index, image in enumerate(_FLAWS)}
+        for image, (path, content) in _FLAWS.items():
+            (flaws[image] / path).parent.mkdir(parents=True)
+            (flaws[image] / path).write_text(content)
         ray_root = RAY_ROOT.get() / "root"
         ray = {"User": str(_RAY_UID), "WorkingDir": "/home/ray"}
         env = [f"PATH={_PATH}", "HOME=/home/ray", "LANG=C.UTF-8", "RAY_USAGE_STATS_ENABLED=0"]
@@ -69,6 +81,7 @@ def _write_images(folder: Path) -> None:
             {
                 STOCK_IMAGE: ([ray_root], {**ray, "Env": env}),
                 BAKED_IMAGE: ([ray_root, app], {**ray, "Env": [*env, "PYTHONPATH=/app"]}),
+                **{image: ([ray_root, flaw], {**ray, "Env": env}) for image, flaw in flaws.items()},
                 OPERATOR_IMAGE: ([operator], {"User": "65532:65532", "Entrypoint": ["/manager"]}),
                 BUSYBOX_IMAGE: ([busybox], {"Env": ["PATH=/bin"], "Cmd": ["sleep", "2147483647"]}),
             },
@@ -80,6 +93,6 @@ IMAGES = Part(
     "images",
     "Packing the container images",
     0.5,
-    (RAY_ROOT.recipe, OPERATOR.recipe, [module.read_bytes() for module in sorted(SAMPLE.glob("*.py"))]),
+    (RAY_ROOT.recipe, OPERATOR.recipe, _FLAWS, [module.read_bytes() for module in sorted(SAMPLE.glob("*.py"))]),
     _write_images,
 )

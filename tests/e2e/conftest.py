@@ -9,6 +9,7 @@ from sandbox.cluster.control import LocalCluster
 from sandbox.project import Project
 from sandbox.system import locked
 from tests.e2e.live import Live
+from tests.e2e.trial import Trial
 
 
 @pytest.fixture(scope="session")
@@ -29,12 +30,21 @@ def live(decoy):
             current.write_text(json.dumps(kubeconfig_for(decoy)))
             project = Project(cluster.project_folder, None)
             project.env["KUBECONFIG"] = f"{current}{os.pathsep}{cluster.kubeconfig}"
-            session = Live(project)
+            session = Live(project, cluster.kubeconfig)
             session.start_client()
             yield session
         finally:
             if not os.environ.get("KEEP_CLUSTER"):
                 cluster.stop()
+
+
+@pytest.fixture(scope="session")
+def trial(live):
+    """It takes the dev stack's place, so its tests come last. Each leaves it serving."""
+    service = Trial(live)
+    service.start_registry()
+    service.up()
+    return service
 
 
 @pytest.fixture(autouse=True)

@@ -16,8 +16,8 @@ QUESTION = {
 
 
 class Live:
-    def __init__(self, project):
-        self.project = project
+    def __init__(self, project, kubeconfig):
+        self.project, self.kubeconfig = project, kubeconfig
         self.transcript = ""
 
     def pulumi(self, stack, *arguments, succeeds=True):

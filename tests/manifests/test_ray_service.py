@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rayserve_infra import Application, Deployment, ExistingNodesSpec, Machine, PoolDescription, SecretKey, Taint
 from rayserve_infra.manifests.addresses import Addresses
-from rayserve_infra.manifests.ray_service import TEMPLATE_ANNOTATION, pod_groups
+from rayserve_infra.manifests.stamps import pod_groups
 from tests.builders import cluster, manifest, service
 from tests.ray_schema import assert_ray_keeps
 
@@ -80,7 +80,7 @@ def test_a_range_of_workers_turns_the_autoscaler_on():
 
 def test_a_ray_whose_autoscaler_cannot_read_group_resources_gets_start_parameters():
     workers = [{"name": "w", "pool": L4, "resources": {"index": 2}, "max_replicas": 1}]
-    head, worker = pod_groups(manifest(image="rayproject/ray:2.50.1", workers=workers)["spec"])
+    head, worker = pod_groups(cluster(image="rayproject/ray:2.50.1", workers=workers))
     custom = """'{"accelerator_type:L4": 1, "index": 2}'"""
     assert head["rayStartParams"] == {"num-cpus": "0"}
     assert worker["rayStartParams"] == {"num-cpus": "1", "num-gpus": "1", "resources": custom}
@@ -141,28 +141,11 @@ def test_patches_merge_by_name_and_keep_the_pools_toleration():
     assert container["resources"]["limits"] == {"memory": "4Gi", "nvidia.com/gpu": "1", "cpu": 2}
 
 
-@pytest.mark.parametrize(
-    ("edit", "restarts"),
-    [
-        ({"workers": [{"name": "w", "replicas": 2}]}, True),
-        ({"head": {"pod_patch": {"spec": {"tolerations": [{"operator": "Exists"}]}}}}, True),
-        ({"http_options": {"request_timeout_s": 5}}, True),
-        ({"patch": {"spec": {"serveService": {"spec": {"type": "NodePort"}}}}}, True),
-        ({"applications": [Application(import_path="other:app")]}, False),
-        ({"logging_config": {"log_level": "DEBUG"}}, False),
-    ],
-)
-def test_an_edit_that_kuberay_would_ignore_changes_a_pod_template(edit, restarts):
-    def stamps(**settings):
-        groups = pod_groups(manifest(**{"workers": [{"name": "w"}], **settings})["spec"])
-        return [group["template"]["metadata"]["annotations"][TEMPLATE_ANNOTATION] for group in groups]
-
-    assert (stamps(**edit) != stamps()) == restarts
-
-
-def test_a_group_added_at_the_end_leaves_the_other_templates_as_they_are():
-    before, after = (pod_groups(manifest(workers=[{"name": name} for name in names])["spec"]) for names in ("w", "wx"))
-    assert after[:2] == before
+def test_a_port_that_a_patch_publishes_under_another_number_is_the_one_in_the_addresses():
+    patch = {"spec": {"serveService": {"spec": {"ports": [{"name": "serve", "port": 80, "targetPort": 8000}]}}}}
+    addresses = Addresses(service(patch=patch), "ml")
+    assert addresses.url == "http://text-serve-svc.ml.svc:80"
+    assert addresses.forward_serve_command.endswith(" 8000:80")
 
 
 def test_only_what_was_set_is_rendered():

@@ -1,11 +1,14 @@
-"""Snapshots of the dev stack on KubeRay 1.8.0 and Ray 2.61.0, cut down to the parts that are judged."""
+"""Snapshots of the trial service on KubeRay 1.8.0 and Ray 2.61.0. `make faults RECORD=1` renews them."""
 
 import json
 from pathlib import Path
 
-from rayserve_infra.rollout.snapshot import Goal, Snapshot
+from rayserve_infra.rollout.snapshot import Evidence, Goal, Snapshot
+
+FOLDER = Path(__file__).parent / "snapshots"
+GOAL = Goal("trial", "ray-dev")
 
 
 def recorded(name):
-    snapshot = Snapshot(**json.loads((Path(__file__).parent / "snapshots" / f"{name}.json").read_text()))
-    return Goal("embedder", "ray-dev", snapshot.service["spec"]["serveConfigV2"], "serve", "the-token"), snapshot
+    parts = json.loads((FOLDER / f"{name}.json").read_text())
+    return Snapshot(**parts | {"evidence": Evidence(**parts["evidence"])})

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from rayserve_infra.findings import Finding
-from rayserve_infra.manifests.ray_service import Companions, pod_groups, ray_service
+from rayserve_infra.manifests.ray_service import Companions, ray_service
 from rayserve_infra.manifests.serve_config import CodeByFolder
+from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.spec.service import ServiceSpec
 
 
@@ -31,7 +32,7 @@ def check_patches(service: ServiceSpec, code: CodeByFolder) -> Iterator[Finding]
         unsupported = [what for what, found in _unsupported(manifest["spec"]).items() if found]
         imageless = [
             container.get("name")
-            for group in pod_groups(manifest["spec"])
+            for group in pod_groups(manifest["spec"]["rayClusterConfig"])
             for container in group["template"]["spec"]["containers"]
             if "image" not in container
         ]

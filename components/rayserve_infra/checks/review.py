@@ -7,6 +7,7 @@ from pathlib import Path
 from rayserve_infra.checks.patches import check_patches
 from rayserve_infra.checks.service import check_service
 from rayserve_infra.findings import Finding, Refusal
+from rayserve_infra.manifests import placeholder
 from rayserve_infra.manifests.chart import chart_source
 from rayserve_infra.manifests.code import ShippedCode, pack
 from rayserve_infra.spec.operator import OperatorSpec
@@ -36,7 +37,9 @@ def review_service(service: ServiceSpec, operator: OperatorSpec | None = None) -
             message = f"not shipped, as they may hold secrets: {', '.join(code.withheld)}"
             help = "pass secrets through `env`; list these files in .rayignore to end this warning"
             review.findings.append(Finding("code-secret", location, message, help, "warning"))
-    if len(review.code) == len(folders):
+    if not service.applications:
+        review.code[placeholder.FOLDER] = placeholder.placeholder_code()
+    if folders.keys() <= review.code.keys():
         review.findings += check_patches(service, review.code)
     return review
 

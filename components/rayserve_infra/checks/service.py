@@ -14,6 +14,7 @@ from rayserve_infra.spec.service import TOKENS_SINCE, ServiceSpec
 from rayserve_infra.spec.values import amount, official_ray_version
 
 _OLDEST_OPERATOR = Version("1.6.0")
+_SUSPEND_SINCE = Version("1.7.0")
 _LABELS_SINCE = Version("2.45.0")
 
 
@@ -104,6 +105,10 @@ def _check_operator(service: ServiceSpec, operator: OperatorSpec) -> Iterator[Fi
     if len(names) > 1 and all(isinstance(name, str) for name in names) and names[0] not in names[1:]:
         message = f"the operator watches {', '.join(map(str, names[1:]))}, but not {names[0]}"
         yield Finding("namespace-unwatched", ("namespace",), message, "add it to the operator's watch_namespaces")
+    if Version(operator.version) < _SUSPEND_SINCE and service.suspended:
+        message = f"KubeRay {operator.version} cannot suspend a service"
+        help = f"use KubeRay {_SUSPEND_SINCE} or later, or take the service out of the stack"
+        yield Finding("suspend-unsupported", ("suspended",), message, help)
     if Version(operator.version) < _OLDEST_OPERATOR and service.uses_token:
         message = f"KubeRay {operator.version} cannot take a token's Secret"
         help = f"use KubeRay {_OLDEST_OPERATOR} or later, or set auth.enabled to false"

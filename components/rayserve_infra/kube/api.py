@@ -1,14 +1,18 @@
 """A small client for the Kubernetes API, with the same credentials as the Pulumi provider."""
 
+import asyncio
 import json
+import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
 
 from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.kube.credentials import Credentials, sign_in
+from rayserve_infra.kube.request import Request
 from rayserve_infra.spec.model import Json
 
 
@@ -26,19 +30,23 @@ class ApiError(Refusal):
 class Api:
     def __init__(self, credentials: Credentials) -> None:
         self.credentials = credentials
+        self.server_time = time.time()
+        """At the last reply. The cluster's timestamps are compared with this, since our own clock may be off."""
         self._client: httpx.AsyncClient | None = None
 
-    async def get(self, path: str, headers: Mapping[str, str] | None = None, **query: str) -> Json | None:
+    async def get(
+        self, path: str, headers: Mapping[str, str] | None = None, timeout_s: float = 15, /, **query: str
+    ) -> Json | None:
         """None if there is no such object."""
         try:
-            return await self._request("GET", path, headers=headers, params=query)
+            return await self._request("GET", path, headers=headers, params=query, timeout=timeout_s)
         except ApiError as error:
             if error.status != 404:
                 raise
             return None
 
     async def items(self, path: str, **query: str) -> list[Json]:
-        return list((await self.get(path, None, **query) or {}).get("items") or [])
+        return list((await self.get(path, **query) or {}).get("items") or [])
 
     async def merge(self, path: str, patch: Json) -> Json:
         headers = {"Content-Type": "application/merge-patch+json"}
@@ -50,34 +58,65 @@ class Api:
         content = json.dumps(manifest, ensure_ascii=False)
         return await self._request("PATCH", path, headers=headers, params=query, content=content, timeout=120)
 
+    async def send(self, request: Request, headers: Mapping[str, str] | None = None) -> None:
+        kind = "application/merge-patch+json" if request.method == "PATCH" else "application/json"
+        content = json.dumps(request.body)
+        await self._reply(
+            request.method, request.path, headers={"Content-Type": kind, **(headers or {})}, content=content
+        )
+
+    async def text(self, path: str, within_s: float, **query: str) -> str:
+        """What has arrived when the reply ends or the time is up."""
+        chunks: list[str] = []
+        self._client = self._client or await sign_in(self.credentials)
+        with suppress(TimeoutError, httpx.HTTPError):
+            async with asyncio.timeout(within_s), self._client.stream("GET", path, params=query) as reply:
+                async for chunk in reply.aiter_text():
+                    chunks += [chunk] * reply.is_success
+        return "".join(chunks)
+
     async def close(self) -> None:
         if self._client:
             client, self._client = self._client, None
             await client.aclose()
 
     async def _request(self, method: str, path: str, **options: Any) -> Json:
+        reply = await self._reply(method, path, **options)
+        body = _json(reply)
+        if body is None:
+            raise ApiError(f"{reply.status_code}: {reply.text[:200]}", reply.status_code, f"{method} {path}")
+        return body
+
+    async def _reply(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:
             reply = await self._send(method, path, options)
             if reply.status_code == 401:  # An exec plugin's token may have expired.
                 await self.close()
                 reply = await self._send(method, path, options)
         except httpx.HTTPError as error:
+            await self.close()  # An expired client certificate shows as a broken connection.
             context = self.credentials.context or "(current)"
             # That error quotes the header, which holds a token.
             cause = "a token has a line break" if isinstance(error, httpx.LocalProtocolError) else repr(error)
             raise ApiError(f"cannot reach the cluster of context {context}: {cause}") from None
-        try:
-            body = reply.json()
-        except ValueError:
-            body = None
-        if reply.is_success and isinstance(body, dict):
-            return body
-        detail = body.get("message") if isinstance(body, dict) else reply.text[:200]
+        with suppress(ValueError):
+            self.server_time = parsedate_to_datetime(reply.headers.get("Date", "")).timestamp()
+        if reply.is_success:
+            return reply
+        detail = (_json(reply) or {}).get("message") or reply.text[:2000]
         raise ApiError(f"{reply.status_code}: {detail}", reply.status_code, f"{method} {path}")
 
     async def _send(self, method: str, path: str, options: Json) -> httpx.Response:
         self._client = self._client or await sign_in(self.credentials)
         return await self._client.request(method, path, **options)
+
+
+def _json(reply: httpx.Response) -> Json | None:
+    try:
+        body = reply.json()
+    except ValueError:
+        return None
+    return body if isinstance(body, dict) else None
 
 
 @asynccontextmanager

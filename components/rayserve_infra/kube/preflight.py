@@ -44,12 +44,15 @@ def _unless_forbidden() -> Iterator[None]:
             raise
 
 
-async def _operators(api: Api) -> list[Json]:
+async def operator_deployments(api: Api) -> list[Json]:
     """The chart labels its Deployment by name, and KubeRay's plain manifests label theirs by component."""
     found = await api.items(_DEPLOYMENTS, labelSelector=_BY_NAME)
-    found += await api.items(_DEPLOYMENTS, labelSelector=_BY_COMPONENT)
+    return found + [item for item in await api.items(_DEPLOYMENTS, labelSelector=_BY_COMPONENT) if item not in found]
+
+
+async def _operators(api: Api) -> list[Json]:
     # A chart under another name still labels its pods by component.
-    found = found or await api.items("/api/v1/pods", labelSelector=_BY_COMPONENT)
+    found = await operator_deployments(api) or await api.items("/api/v1/pods", labelSelector=_BY_COMPONENT)
     return [item for item in found if "deletionTimestamp" not in item["metadata"]]
 
 

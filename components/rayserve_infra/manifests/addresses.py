@@ -35,8 +35,15 @@ class Addresses:
         return "https" if self.service.http_options.ssl_certfile else "http"
 
     @property
+    def _published(self) -> dict[str, int]:
+        """A patch may publish a port of the pods under another number."""
+        patched = self.service.patch.get("spec", {}).get("serveService") or {}
+        chosen = {port.get("name"): port.get("port") for port in (patched.get("spec") or {}).get("ports") or []}
+        return {name: chosen.get(name) or port for name, port in serve_ports(self.service).items()}
+
+    @property
     def url(self) -> str:
-        return f"{self.scheme}://{self.serve_service}.{self.namespace}.svc:{self.service.http_options.port}"
+        return f"{self.scheme}://{self.serve_service}.{self.namespace}.svc:{self._published['serve']}"
 
     @property
     def urls(self) -> dict[str, str]:
@@ -45,7 +52,7 @@ class Addresses:
 
     @property
     def grpc_address(self) -> str | None:
-        port = serve_ports(self.service).get("serve-grpc")
+        port = self._published.get("serve-grpc")
         return f"{self.serve_service}.{self.namespace}.svc:{port}" if port else None
 
     @property
@@ -58,7 +65,7 @@ class Addresses:
 
     @property
     def forward_serve_command(self) -> str:
-        return self._kubectl("port-forward", f"service/{self.serve_service}", f"8000:{self.service.http_options.port}")
+        return self._kubectl("port-forward", f"service/{self.serve_service}", f"8000:{self._published['serve']}")
 
     @property
     def forward_dashboard_command(self) -> str:

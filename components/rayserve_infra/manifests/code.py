@@ -57,10 +57,15 @@ def pack(given: Path | str) -> ShippedCode:
     contents = {name: content for name, content in contents.items() if name not in withheld}
     if not contents:
         raise Refusal(Finding("code-folder", (), f"{given} has no file to ship", "check the path and its ignore files"))
-    archive = _zip(contents)
-    if len(archive) > MAX_ARCHIVE_BYTES:
-        raise _too_large(f"{len(archive):,} bytes when compressed", sizes)
-    return ShippedCode(digest({name: hashlib.sha256(c).hexdigest() for name, c in contents.items()}), archive, withheld)
+    code = ship(contents, withheld)
+    if len(code.archive) > MAX_ARCHIVE_BYTES:
+        raise _too_large(f"{len(code.archive):,} bytes when compressed", sizes)
+    return code
+
+
+def ship(contents: Mapping[str, bytes], withheld: tuple[str, ...] = ()) -> ShippedCode:
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    return ShippedCode(digest(hashes), _zip(contents), withheld)
 
 
 def _portable_name(path: Path) -> str:

@@ -7,20 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rayserve_infra.manifests.addresses import HEAD_PORTS, serve_ports
-from rayserve_infra.manifests.digest import digest
 from rayserve_infra.manifests.environment import auth_variables, environment
 from rayserve_infra.manifests.patch import merged
 from rayserve_infra.manifests.placement import placement
 from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config, serve_config_text
+from rayserve_infra.manifests.stamps import stamp
 from rayserve_infra.spec.deferred import Deferred, when_known
 from rayserve_infra.spec.groups import Group, Head, WorkerGroup
 from rayserve_infra.spec.service import ServiceSpec
 from rayserve_infra.spec.values import amount
 
 SERVICE_LABEL = "rayserve-infra/service"
-TEMPLATE_ANNOTATION = "rayserve-infra/template-digest"
-# Ray reads these only when Serve starts.
-_START_OPTIONS = ("proxy_location", "http_options", "grpc_options", "controller_options", "tracing_config")
 
 
 @dataclass(frozen=True)
@@ -47,31 +44,14 @@ def ray_service(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
         "spec": {
             "serveConfigV2": when_known(config, lambda known: serve_config_text(known, service.ray)),
             "rayClusterConfig": _cluster(service, companions),
+            # Said outright, or an operator with ENABLE_ZERO_DOWNTIME=false would ignore every edit to the pods.
+            "upgradeStrategy": {"type": "NewCluster"},
+            **({"suspend": True} if service.suspended else {}),
         },
     }
     patched: dict[str, Any] = merged(manifest, service.patch)
-    _stamp_templates(patched["spec"], config)
+    stamp(patched, config)
     return patched
-
-
-def pod_groups(spec: dict[str, Any]) -> list[dict[str, Any]]:
-    """The head and worker groups of a RayService's spec, head first."""
-    return [spec["rayClusterConfig"]["headGroupSpec"], *spec["rayClusterConfig"].get("workerGroupSpecs", [])]
-
-
-def _stamp_templates(spec: dict[str, Any], config: dict[str, Any]) -> None:
-    """Puts a digest of all that shapes a group's pods in their template.
-
-    KubeRay ignores an edit to replica counts, tolerations or Serve's start options; a new digest makes it act.
-    The wait also reads it off the pods, to see that they are the declared ones.
-    """
-    shared = {key: value for key, value in spec["rayClusterConfig"].items() if not key.endswith(("Spec", "Specs"))}
-    for index, group in enumerate(pod_groups(spec)):
-        settings = [dict(group), shared]
-        if index == 0:
-            settings.append({"serveService": spec.get("serveService"), **{k: config.get(k) for k in _START_OPTIONS}})
-        stamp = {"metadata": {"annotations": {TEMPLATE_ANNOTATION: when_known(settings, digest)}}}
-        group["template"] = merged(group.get("template"), stamp)
 
 
 def _cluster(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
@@ -83,7 +63,7 @@ def _cluster(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
         cluster["workerGroupSpecs"] = [_counts(group) | _group(service, group, companions) for group in service.workers]
     if service.uses_token:
         cluster["authOptions"] = {"mode": "token", "secretName": companions.token_secret}
-    if any(group.bounds[0] < group.bounds[1] for group in service.workers):
+    if any(group.max_replicas is not None for group in service.workers):
         env = [{"name": name, "value": value} for name, value in auth_variables(service).items()]
         options = ({"version": "v2"} if service.ray.release >= (2, 47) else {}) | ({"env": env} if env else {})
         # Server-side apply turns a mapping that an edit empties into null, which the CRD refuses.

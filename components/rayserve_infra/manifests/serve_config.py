@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from rayserve_infra.manifests.code import ShippedCode
 from rayserve_infra.manifests.digest import digest
+from rayserve_infra.manifests.placeholder import PLACEHOLDER
 from rayserve_infra.spec.runtime import ServeModel
 from rayserve_infra.spec.serve import ServeConfig
 
@@ -19,7 +20,7 @@ CodeByFolder = Mapping[Path | str, ShippedCode]
 
 def serve_config(config: ServeConfig, code: CodeByFolder) -> dict[str, Any]:
     own = {name: value for name, value in config.given().items() if name in ServeConfig.model_fields}
-    rendered = _fields(own)
+    rendered = _fields(own | {"applications": config.applications or [PLACEHOLDER]})
     for application in rendered["applications"]:
         if (folder := application.pop("code", None)) is not None:
             application.setdefault("runtime_env", {})["working_dir"] = code[folder].working_dir

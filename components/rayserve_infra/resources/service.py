@@ -9,7 +9,6 @@ import pulumi_kubernetes as k8s
 
 from rayserve_infra.checks.review import review_service
 from rayserve_infra.findings import refuse_errors
-from rayserve_infra.kube.api import Api
 from rayserve_infra.manifests.addresses import Addresses
 from rayserve_infra.manifests.code import ARCHIVE_KEY, ShippedCode
 from rayserve_infra.manifests.environment import deferred_variables
@@ -19,10 +18,8 @@ from rayserve_infra.resources.component import ClusterComponent
 from rayserve_infra.resources.operator import KubeRay
 from rayserve_infra.resources.pools.pool import Pool
 from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.resources.rollout import Rollout
 from rayserve_infra.resources.secrets import refuse_exposed_secrets, secret, token_in, token_secret
-from rayserve_infra.rollout.observe import observe
-from rayserve_infra.rollout.snapshot import Goal
-from rayserve_infra.rollout.wait import wait_until_serving
 from rayserve_infra.spec.groups import Env, Head, WorkerGroup
 from rayserve_infra.spec.model import Text
 from rayserve_infra.spec.parsing import parse
@@ -35,7 +32,7 @@ T = TypeVar("T")
 
 class ServiceSettings(TypedDict, total=False):
     image: Required[Text]
-    applications: Required[Sequence[Application]]
+    applications: Sequence[Application]
     namespace: Text
     ray_version: str | None
     head: Head
@@ -43,6 +40,8 @@ class ServiceSettings(TypedDict, total=False):
     env: Env
     env_from_secrets: Sequence[Text]
     auth: Auth
+    upgrade_strategy: Literal["new_cluster", "recreate"]
+    suspended: bool
     wait: Wait
     patch: Mapping[str, Any]
     proxy_location: Literal["EveryNode", "HeadOnly", "Disabled"] | None
@@ -114,18 +113,21 @@ class RayService(ClusterComponent):
         if operator:
             needs.append(operator)
             gates.append(operator.checked)
+        rollout = Rollout(self, spec, manifest["spec"], variables)
+        prepared = self._access.call(rollout.prepare, self._namespace, once=pulumi.Output.all(*gates), about=spec.name)
         self._resource = k8s.apiextensions.CustomResource(
             spec.name,
             api_version=manifest["apiVersion"],
             kind=manifest["kind"],
             metadata=manifest["metadata"],
             spec=manifest["spec"],
-            opts=self._child(depends_on=needs, once=pulumi.Output.all(*gates)),
+            opts=self._child(depends_on=needs, once=pulumi.Output.all(*gates, prepared)),
         )
-        if pulumi.runtime.is_dry_run() or not spec.wait.enabled:
+        if pulumi.runtime.is_dry_run():
             return pulumi.Output.from_input(None)
-        inputs = (self._namespace, manifest["spec"]["serveConfigV2"], self.token, _secret_values(variables))
-        return self._access.call(self._wait, *inputs, once=self._resource.id, about=spec.name)
+        # As the API server stored it, after any webhook.
+        stored = self._resource.spec  # type: ignore[attr-defined]
+        return self._access.call(rollout.finish, self._namespace, stored, self.token, about=spec.name)
 
     def _ship(self, code: ShippedCode) -> k8s.core.v1.ConfigMap:
         name = code.config_map_name(self.spec.name)
@@ -137,23 +139,6 @@ class RayService(ClusterComponent):
             # The name follows the content. The bytes may differ with the machine's zlib.
             opts=self._child(ignore_changes=["binaryData"]),
         )
-
-    async def _wait(self, api: Api, namespace: str, config: str, token: str | None, secrets: list[str]) -> None:
-        addresses = Addresses(self.spec, namespace)
-        target = f"{addresses.scheme}:{addresses.serve_service}:{self.spec.http_options.port}"
-        goal = Goal(self.spec.name, namespace, config, target, token)
-
-        def report(progress: str) -> None:
-            pulumi.log.info(progress, self, ephemeral=True)
-
-        last = await wait_until_serving(goal, lambda: observe(api, goal), self.spec.wait.timeout_s, report, secrets)
-        if last.ray_forbidden:
-            pulumi.log.warn(
-                "judged by the RayService's status alone, which can lag an edit; "
-                "to ask Ray itself, grant this user `get` on `services/proxy`",
-                self,
-            )
-        report("serving")
 
     def _publish(self, serving: pulumi.Output[None], secret_name: Any) -> None:
         known = pulumi.Output.all(self._namespace, self._access.context, serving)
@@ -191,8 +176,3 @@ _SUMMARY = (
     *("url", "urls", "grpc_address", "client_address", "dashboard_url", "token_secret"),
     *("forward_serve_command", "forward_dashboard_command", "read_token_command"),
 )
-
-
-async def _secret_values(variables: Mapping[str, Any]) -> list[str]:
-    """What the wait must mask if an application's error repeats it."""
-    return [str(await value.future()) for value in variables.values() if await value.is_secret()]

@@ -1,26 +1,69 @@
-"""Taking a snapshot."""
+"""Taking a snapshot. It only reads."""
 
+import base64
 from dataclasses import replace
 
 from rayserve_infra.kube.api import Api, ApiError
-from rayserve_infra.manifests.addresses import HEAD_PORTS
-from rayserve_infra.rollout.snapshot import Goal, Snapshot, newest_cluster
+from rayserve_infra.manifests.addresses import TOKEN_KEY
+from rayserve_infra.manifests.ray_service import SERVICE_LABEL
+from rayserve_infra.rollout.objects import CLUSTER_LABEL, label, name_of
+from rayserve_infra.rollout.snapshot import Goal, Snapshot
+from rayserve_infra.spec.model import Json
+
+_RAY_TIMEOUT_S = 5
 
 
 async def observe(api: Api, goal: Goal) -> Snapshot:
-    service = await api.get(f"/apis/ray.io/v1/namespaces/{goal.namespace}/rayservices/{goal.name}")
-    cluster = service and newest_cluster(service)
-    if not cluster:
-        return Snapshot(service)
-    core = f"/api/v1/namespaces/{goal.namespace}"
-    snapshot = Snapshot(service, await api.items(f"{core}/pods", labelSelector=f"ray.io/cluster={cluster}"))
-    # The API server keeps `Authorization` for itself, so Ray reads this header as well.
-    headers = {"x-ray-authorization": f"Bearer {goal.token}"} if goal.token else {}
-    dashboard = f"{core}/services/{cluster}-head-svc:{HEAD_PORTS['dashboard']}/proxy"
+    service = await api.get(goal.ray(f"rayservices/{goal.name}"))
+    if service is None:
+        return Snapshot(api.server_time, {})
+    made_for_it = f"ray.io/originated-from-cr-name={goal.name},ray.io/originated-from-crd=RayService"
+    clusters = await api.items(goal.ray("rayclusters"), labelSelector=made_for_it)
+    # Our own label also finds the pods of a cluster that is already deleted.
+    theirs = f"{CLUSTER_LABEL} in ({','.join(map(name_of, clusters)) or goal.name})"
+    own = f"{SERVICE_LABEL}={goal.name},{CLUSTER_LABEL}" if label(service, SERVICE_LABEL) else theirs
+    pods = await api.items(goal.core("pods"), labelSelector=own)
+    services = {
+        "serve" if label(found, "ray.io/serve") else "head": found
+        for found in await api.items(goal.core("services"), labelSelector=made_for_it)
+    }
+    snapshot = Snapshot(api.server_time, service, clusters, pods, services)
+    if not snapshot.newest:
+        return snapshot
     try:
-        snapshot = replace(snapshot, serve=await api.get(f"{dashboard}/api/serve/applications/", headers))
-        return replace(snapshot, routes=await api.get(f"{core}/services/{goal.proxy_target}/proxy/-/routes"))
+        snapshot = replace(snapshot, serve=await ask_ray(api, goal, snapshot.newest))
     except ApiError as error:
         # Ray answers 403 to a wrong token; only the API server's refusal names the resource.
-        forbidden = error.status == 403 and "services/proxy" in error.message
-        return replace(snapshot, ray_error=error.cause, ray_forbidden=forbidden)
+        forbidden = error.status == 403 and any(kind in error.cause for kind in ('"services/proxy"', '"secrets"'))
+        # A firewall between the control plane and the pods drops the connection, where a starting Ray refuses it.
+        return replace(snapshot, ray_error=error.cause, blind=forbidden or "timeout" in error.cause.lower())
+    try:
+        return replace(snapshot, routes=await ask_routes(api, goal, snapshot))
+    except ApiError as error:
+        return replace(snapshot, ray_error=error.cause, blind="timeout" in error.cause.lower())
+
+
+async def ask_ray(api: Api, goal: Goal, cluster: Json, *path: str, **query: str) -> Json | None:
+    headers = ray_headers(goal.token or await _read_token(api, goal, cluster))
+    return await api.get(goal.dashboard(name_of(cluster), *path), headers, _RAY_TIMEOUT_S, **query)
+
+
+async def ask_routes(api: Api, goal: Goal, snapshot: Snapshot) -> Json | None:
+    if "serve" not in snapshot.services:
+        return None
+    scheme = "https" if (snapshot.config.get("http_options") or {}).get("ssl_certfile") else "http"
+    target = f"{scheme}:{name_of(snapshot.services['serve'])}:serve"
+    return await api.get(goal.core(f"services/{target}/proxy/-/routes"), None, _RAY_TIMEOUT_S)
+
+
+def ray_headers(token: str | None) -> dict[str, str]:
+    """The API server keeps `Authorization` for itself, so Ray reads this header as well."""
+    return {"x-ray-authorization": f"Bearer {token}"} if token else {}
+
+
+async def _read_token(api: Api, goal: Goal, cluster: Json) -> str | None:
+    auth = cluster["spec"].get("authOptions") or {}
+    if auth.get("mode") != "token":
+        return None
+    secret = await api.get(goal.core(f"secrets/{auth.get('secretName') or name_of(cluster)[-50:]}")) or {}
+    return base64.b64decode(secret.get("data", {}).get(TOKEN_KEY, "")).decode().strip()

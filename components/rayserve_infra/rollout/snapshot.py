@@ -1,7 +1,22 @@
 """What the cluster showed at one moment, and what we want it to show."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import yaml
+
+from rayserve_infra.manifests.stamps import pod_groups, template_digests
+from rayserve_infra.rollout.objects import (
+    CLUSTER_LABEL,
+    group_of,
+    is_head,
+    is_leaving,
+    label,
+    last_seen_at,
+    name_of,
+    seconds,
+)
 from rayserve_infra.spec.model import Json
 
 
@@ -9,28 +24,166 @@ from rayserve_infra.spec.model import Json
 class Goal:
     name: str
     namespace: str
-    serve_config: str
-    """The text of `serveConfigV2`."""
-    proxy_target: str
-    """The serve Service, as the API server's proxy names it."""
+    spec: Json | None = None
+    """The RayService's spec as Pulumi last stored it. Left out, whatever the cluster holds."""
+    recreate: bool = False
+    reimport: tuple[str, ...] = ()
+    """Applications that lose an override, which Ray before 2.60 would keep."""
+    since: float = 0
+    """When this attempt began, by the API server's clock."""
     token: str | None = field(default=None, repr=False)
+    """Left out, it is read from the cluster."""
+
+    def core(self, rest: str) -> str:
+        return f"/api/v1/namespaces/{self.namespace}/{rest}"
+
+    def ray(self, rest: str) -> str:
+        return f"/apis/ray.io/v1/namespaces/{self.namespace}/{rest}"
+
+    def dashboard(self, cluster: str, rest: str = "api/serve/applications/") -> str:
+        return self.core(f"services/{cluster}-head-svc:dashboard/proxy/{rest}")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is read only while the service is not as declared. Whatever the caller may not read stays empty."""
+
+    events: list[Json] = field(default_factory=list)
+    logs: dict[str, str] = field(default_factory=dict)
+    """By `GROUP/CONTAINER`, since a log may outlive its pod."""
+    operators: list[Json] = field(default_factory=list)
+    operator_pods: list[Json] = field(default_factory=list)
+    nodes: list[Json] = field(default_factory=list)
+    neighbours: list[Json] = field(default_factory=list)
+    """The namespace's Ray pods. Like the nodes, read only when a pod finds no room."""
+    may_add_nodes: bool = False
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    service: Json | None
+    now: float
+    service: Json
+    """Empty if there is none."""
+    clusters: list[Json] = field(default_factory=list)
     pods: list[Json] = field(default_factory=list)
-    """Those of the newest Ray cluster."""
+    services: dict[str, Json] = field(default_factory=dict)
+    """The Kubernetes Services that lead to the active cluster, as `serve` and `head`."""
     serve: Json | None = None
-    """That cluster's own account of its applications, if it gave one."""
+    """The newest cluster's own account of its applications, if it gave one."""
     routes: Json | None = None
     """The routes of a proxy behind the serve Service, if one answered."""
     ray_error: str = ""
-    ray_forbidden: bool = False
-    """The caller may not reach Services through the API server."""
+    blind: bool = False
+    """Ray cannot be reached through the API server, so the RayService's status must do."""
+    evidence: Evidence = field(default_factory=Evidence)
+
+    @property
+    def spec(self) -> Json:
+        return dict(self.service["spec"])
+
+    def status(self, which: str) -> Json:
+        return dict(self.service.get("status", {}).get(f"{which}ServiceStatus", {}))
+
+    def _cluster(self, which: str) -> Json:
+        wanted = self.status(which).get("rayClusterName")
+        return next((found for found in self.clusters if name_of(found) == wanted and not is_leaving(found)), {})
+
+    @property
+    def active(self) -> Json:
+        return self._cluster("active")
+
+    @property
+    def pending(self) -> Json:
+        return self._cluster("pending")
+
+    @property
+    def is_upgrading(self) -> bool:
+        return bool(self.status("pending").get("rayClusterName"))
+
+    @property
+    def newest(self) -> Json:
+        return self.pending if self.is_upgrading else self.active
+
+    @property
+    def is_accepted(self) -> bool:
+        """KubeRay has got through a whole pass with this version."""
+        return bool(self.service.get("status", {}).get("observedGeneration") == self.service["metadata"]["generation"])
+
+    @property
+    def edited_at(self) -> float:
+        writes = self.service["metadata"].get("managedFields", [])
+        return max((seconds(write.get("time")) for write in writes if "subresource" not in write), default=0)
+
+    def fits(self, cluster: Json) -> bool:
+        return bool(cluster) and shapes_fit(self.spec["rayClusterConfig"], cluster["spec"])
+
+    @property
+    def attempt(self) -> Json:
+        """The cluster with the declared pods. The faults of any other belong to an earlier attempt."""
+        return self.newest if self.fits(self.newest) else {}
+
+    def pods_of(self, cluster: Json, group: str | None = None) -> list[Json]:
+        own = (pod for pod in self.pods if cluster and label(pod, CLUSTER_LABEL) == name_of(cluster))
+        return [pod for pod in own if not is_leaving(pod) and group in (None, group_of(pod))]
+
+    def head_of(self, cluster: Json) -> Json:
+        return next(filter(is_head, self.pods_of(cluster)), {})
+
+    def events_of(self, item: Json, *reasons: str) -> list[Json]:
+        """Oldest first."""
+        own = (event for event in self.evidence.events if event["involvedObject"].get("uid") == item["metadata"]["uid"])
+        return sorted((event for event in own if event.get("reason") in reasons), key=last_seen_at)
+
+    @cached_property
+    def config(self) -> Json:
+        return parse_config(self.spec.get("serveConfigV2"))
+
+    @cached_property
+    def applications(self) -> dict[str, Json]:
+        """The state of each declared application on the newest cluster."""
+        if self.blind:
+            known = states_in(self.status("pending" if self.is_upgrading else "active"))
+        else:
+            known = (self.serve or {}).get("applications", {})
+        return {name: known.get(name, {"status": "NOT_STARTED"}) for name in applications_in(self.config)}
+
+    def deployments(self) -> Iterator[tuple[str, str, Json]]:
+        for application, state in self.applications.items():
+            for name, deployment in state.get("deployments", {}).items():
+                yield application, name, deployment
+
+    def replicas(self) -> list[Json]:
+        """Of every application, a notebook's too."""
+        applications = (self.serve or {}).get("applications", {}).values()
+        return [one for app in applications for found in app["deployments"].values() for one in found["replicas"]]
 
 
-def newest_cluster(service: Json) -> str | None:
-    status = service.get("status", {})
-    names = (status.get(key, {}).get("rayClusterName") for key in ("pendingServiceStatus", "activeServiceStatus"))
-    return next(filter(None, names), None)
+def shapes_fit(declared: Json, running: Json) -> bool:
+    """Whether KubeRay gets from one cluster spec to the other in place: it can add groups at the end."""
+    shapes = [template_digests(spec) for spec in (declared, running)]
+    if not any(shapes[0]):  # Someone else's RayService.
+        shapes = [
+            [group["template"]["spec"]["containers"][0].get("image") for group in pod_groups(spec)]
+            for spec in (declared, running)
+        ]
+    return shapes[0][: len(shapes[1])] == shapes[1]
+
+
+def parse_config(text: str | None) -> Json:
+    """Empty if it cannot be read."""
+    try:
+        config = yaml.safe_load(text or "")
+        applications_in(config)
+    except (yaml.YAMLError, AttributeError, TypeError):
+        return {}
+    return dict(config)
+
+
+def applications_in(config: Json) -> dict[str, Json]:
+    return {app.get("name", "default"): app for app in config.get("applications") or []}
+
+
+def states_in(status: Json) -> dict[str, Json]:
+    """KubeRay's copy of the applications' states, in Ray's form."""
+    copied = status.get("applicationStatuses") or {}
+    return {name: app | {"deployments": app.get("serveDeploymentStatuses") or {}} for name, app in copied.items()}

@@ -2,64 +2,180 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from rayserve_infra.findings import Finding, Refusal
-from rayserve_infra.kube.api import ApiError
+from rayserve_infra.kube.api import Api, ApiError
+from rayserve_infra.kube.request import Request
+from rayserve_infra.rollout.aftermath import aftermath
+from rayserve_infra.rollout.faults.applications import application_faults
+from rayserve_infra.rollout.faults.operator import config_rejected
+from rayserve_infra.rollout.investigate import investigate
+from rayserve_infra.rollout.masking import masked, pod_secrets
+from rayserve_infra.rollout.observe import observe, ray_headers
+from rayserve_infra.rollout.obstacles import SETTLE_S, Fault, Repair
+from rayserve_infra.rollout.repairs import repairs
 from rayserve_infra.rollout.snapshot import Goal, Snapshot
-from rayserve_infra.rollout.verdict import Obstacle, Waiting, judge
+from rayserve_infra.rollout.verdict import Verdict, judge
 
 POLL_S = 1.0
-# A fault must last this long to count, since the previous attempt's fault lingers until the operator acts.
-SETTLE_S = 10.0
-_SHORTEST_SECRET = 4  # Masking a lone brace or digit would garble the evidence.
+_OUTAGE_S = 600
+_REFUSED = (400, 403, 422)
+_CONFLICT_TRIES = 5
 
 
-async def wait_until_serving(
-    goal: Goal,
-    observe: Callable[[], Awaitable[Snapshot]],
-    timeout_s: float,
-    report: Callable[[str], None],
-    secrets: Iterable[str] = (),
-) -> Snapshot:
-    """Raises a refusal that says why the service does not answer. `secrets` are masked in all that it says."""
-    # Line by line, and as `repr` spells them: a traceback seldom quotes a secret whole and as it is.
-    lines = {line.strip() for secret in (*secrets, goal.token or "") for line in secret.splitlines()}
-    forms = {form for line in lines for form in (line, repr(line)[1:-1], repr(line.encode())[2:-1])}
-    hidden = sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
+class OutOfTime(Refusal):
+    def __init__(self, finding: Finding, step: str, suspect: Finding | None) -> None:
+        super().__init__(finding)
+        self.step, self.suspect = step, suspect
 
-    def masked(text: str) -> str:
-        for secret in hidden:
-            text = text.replace(secret, "[secret]")
-        return text
 
-    deadline = time.monotonic() + timeout_s
-    fault_rule, fault_since, reported = "", 0.0, ""
-    while True:
-        obstacle: Obstacle | None
+@dataclass
+class Watch:
+    """One attempt at a goal. It holds all that needs a memory: how long things have lasted, and what was tried."""
+
+    api: Api
+    goal: Goal
+    progress: Callable[[str], None]
+    announce: Callable[[str], None] | None
+    """Is told of each write to the cluster. With None, there are none."""
+    secrets: Sequence[str] = field(default=(), repr=False)
+    snapshot: Snapshot = field(default_factory=lambda: Snapshot(0, {}))
+    _since: dict[Hashable, float] = field(default_factory=dict)
+    _inherited: list[Fault] = field(default_factory=list)
+    _tried: dict[str, Fault | None] = field(default_factory=dict)
+
+    async def until_serving(self, timeout_s: float) -> None:
+        """Raises a refusal that says why the service does not answer."""
+        deadline, reported = time.monotonic() + timeout_s, None
+        while True:
+            verdict = await self._look()
+            unrepaired = self._unrepaired(verdict.repairs)
+            has_written = await self._repair(verdict.repairs) or await self._retry(verdict.faults)
+            if verdict.waiting_for is None and not has_written:
+                return
+            step = self._masked(verdict.waiting_for or "the edit to take effect")
+            faults = [*verdict.faults, *unrepaired]
+            self._keep_time([*(repair.action for repair in verdict.repairs), *map(_kind, faults)])
+            for fault in faults:
+                if self._lasted(_kind(fault)) >= fault.patience_s and not has_written:
+                    raise Refusal(await self._finding(fault))
+            if time.monotonic() >= deadline:
+                raise await self._out_of_time(timeout_s, step, faults)
+            step += "".join(
+                f" ({self._masked(f.cause)}; that may pass)" for f in faults[:1] if self._lasted(_kind(f)) > SETTLE_S
+            )
+            if step != reported:
+                self.progress(f"waiting for {step}")
+                reported = step
+            await asyncio.sleep(POLL_S)
+
+    async def apply_without_waiting(self) -> None:
+        for _ in range(_CONFLICT_TRIES):
+            self.snapshot = await observe(self.api, self.goal)
+            due = list(repairs(self.goal, self.snapshot, at_once=True))
+            await self._repair(due)
+            for fault in self._tried.values():
+                if fault and not fault.patience_s:
+                    raise Refusal(await self._finding(fault))
+            if all(repair.action in self._tried for repair in due):
+                return
+        raise Refusal(Finding("edit-ignored", (), f"gave up {due[0].action}", "run `pulumi up` again"))
+
+    async def _look(self) -> Verdict:
         try:
-            snapshot = await observe()
-            obstacle = judge(goal, snapshot)
-            if obstacle is None:
-                return snapshot
-        except ApiError as error:
-            obstacle = Waiting(f"the API server: {error.message}")
-            if error.status == 403:
-                obstacle = error.findings[0]
-        now = time.monotonic()
-        if isinstance(obstacle, Finding):
-            if obstacle.rule != fault_rule:
-                fault_rule, fault_since = obstacle.rule, now
-            if now - fault_since >= SETTLE_S or now >= deadline:
-                raise Refusal(replace(obstacle, message=masked(obstacle.message)))
-        else:
-            fault_rule, reason = "", masked(obstacle.reason)
-            if now >= deadline:
-                message = f"gave up after {timeout_s:g} s of waiting for {reason}"
-                help = f"see `kubectl describe rayservice {goal.name} -n {goal.namespace}`, or raise wait.timeout_s"
-                raise Refusal(Finding("timeout", (), message, help))
-            if reason != reported:
-                report(f"waiting for {reason}")
-                reported = reason
-        await asyncio.sleep(POLL_S)
+            snapshot = await observe(self.api, self.goal)
+            if judge(self.goal, snapshot).waiting_for:
+                snapshot = await investigate(self.api, self.goal, snapshot, self.snapshot.evidence)
+        except Refusal as refusal:
+            [finding] = refusal.findings
+            patience = SETTLE_S if isinstance(refusal, ApiError) and refusal.status == 403 else _OUTAGE_S
+            fault = Fault("cluster-access", finding.message, finding.help, patience_s=patience)
+            return Verdict(f"the API server: {finding.message}", [], [fault])
+        is_first, self.snapshot = not self.snapshot.now, snapshot
+        if is_first and self.announce:
+            self.goal = replace(self.goal, since=snapshot.now)
+        verdict = judge(self.goal, snapshot)
+        if is_first and snapshot.service and snapshot.attempt:
+            self._inherited = [*verdict.faults, *application_faults(self.goal, snapshot)]
+        return verdict
+
+    def _keep_time(self, present: Iterable[Hashable]) -> None:
+        self._since = {key: self._since.get(key, time.monotonic()) for key in present}
+
+    def _lasted(self, key: Hashable) -> float:
+        return time.monotonic() - self._since.get(key, time.monotonic())
+
+    async def _retry(self, faults: list[Fault]) -> bool:
+        """A fault that was there from the start is an earlier attempt's, and its cause may have been mended since."""
+        stale = [fault for fault in faults if fault in self._inherited and fault.retry and fault.patience_s <= SETTLE_S]
+        if self.announce is None or not stale:
+            return False
+        self._inherited = [fault for fault in self._inherited if fault not in stale]
+        for fault in stale:
+            with suppress(Refusal):
+                await self._send(fault.retry)
+                self.announce(self._masked(f"trying again what failed before: {fault.cause}"))
+        return True
+
+    def _unrepaired(self, due: list[Repair]) -> list[Fault]:
+        faults = (self._tried.get(repair.action) if self.announce else repair.otherwise for repair in due)
+        return [fault for fault in faults if fault]
+
+    async def _repair(self, due: list[Repair]) -> bool:
+        """Tries each once. Returns whether there was any to try."""
+        untried = [r for r in due if r.action not in self._tried and self._lasted(r.action) >= r.after_s]
+        if self.announce is None:
+            return False
+        for repair in untried:
+            try:
+                await self._send(repair.requests)
+                (self.announce if repair.is_news else self.progress)(repair.action)
+                self._tried[repair.action] = repair.otherwise
+            except Refusal as error:
+                if isinstance(error, ApiError) and error.status in _REFUSED:
+                    fault = self._tried[repair.action] = _refused(repair, error)
+                    if fault is None:
+                        self.announce(f"going on without {repair.action} ({error.cause})")
+        return bool(untried)
+
+    async def _send(self, requests: Sequence[Request]) -> None:
+        for index, request in enumerate(requests):
+            await asyncio.sleep(POLL_S if index else 0)  # Ray acts only on the config that its loop finds.
+            await self.api.send(request, ray_headers(self.goal.token) if "/proxy/" in request.path else None)
+
+    async def _out_of_time(self, timeout_s: float, step: str, faults: list[Fault]) -> OutOfTime:
+        cause = f"gave up after {timeout_s:g} s of waiting for {step}"
+        if faults:
+            suspect = await self._finding(faults[0])
+            return OutOfTime(replace(suspect, rule="timeout", message=f"{cause}: {suspect.message}"), step, suspect)
+        said = [found.get("message", "") for *_, found in self.snapshot.deployments()] if self.snapshot.service else []
+        command = f"rayserve-infra diagnose {self.goal.name} -n {self.goal.namespace}"
+        help = f"if that is only slow, raise `wait.timeout_s`; `{command}` looks again"
+        return OutOfTime(
+            await self._finding(Fault("timeout", cause, help, "\n".join([self.snapshot.ray_error, *said]))), step, None
+        )
+
+    def _masked(self, text: str) -> str:
+        return masked(text, [*self.secrets, self.goal.token or ""])
+
+    async def _finding(self, fault: Fault) -> Finding:
+        notes: list[str] = []
+        if fault.rule != "cluster-access":
+            with suppress(Refusal):
+                self.secrets = [*self.secrets, *await pod_secrets(self.api, self.goal, self.snapshot)]
+            notes = await aftermath(self.api, self.goal, self.snapshot)
+        return replace(fault, cause=self._masked(fault.cause), evidence=self._masked(fault.evidence)).finding(notes)
+
+
+def _kind(fault: Fault) -> Hashable:
+    """The time that a fault had while it could heal does not count once it cannot."""
+    return fault.rule, fault.patience_s
+
+
+def _refused(repair: Repair, error: ApiError) -> Fault | None:
+    if error.status == 400 and repair.requests[0].method == "PUT":
+        return replace(config_rejected(error.cause), patience_s=0)
+    return repair.otherwise and replace(repair.otherwise, evidence=error.message, patience_s=0)

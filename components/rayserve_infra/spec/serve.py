@@ -81,7 +81,8 @@ class TracingConfig(ServeModel):
 
 
 class ServeConfig(ServeModel):
-    applications: Annotated[Sequence[Application], Field(min_length=1)]
+    applications: Sequence[Application] = ()
+    """With none, the service is a Ray cluster for notebooks and jobs."""
     proxy_location: Literal["EveryNode", "HeadOnly", "Disabled"] | None = None
     http_options: HttpOptions = Field(default_factory=HttpOptions)
     grpc_options: GrpcOptions = Field(default_factory=GrpcOptions)

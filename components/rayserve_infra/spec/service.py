@@ -1,7 +1,7 @@
 """A service: Serve applications, and the Ray cluster that runs them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 from packaging.version import Version
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
@@ -60,6 +60,10 @@ class ServiceSpec(ServeConfig):
     env_from_secrets: Sequence[Text] = ()
     """Existing Secrets whose every key becomes a variable."""
     auth: Auth = Field(default_factory=Auth)
+    upgrade_strategy: Literal["new_cluster", "recreate"] = "new_cluster"
+    """When the pods change. `recreate` stops the old cluster first: it needs no spare GPU, and has downtime."""
+    suspended: bool = False
+    """Stops every pod, and keeps the settings."""
     wait: Wait = Field(default_factory=Wait)
     patch: Mapping[str, Data] = Field(default_factory=dict)
     """Merged into the RayService object, last."""

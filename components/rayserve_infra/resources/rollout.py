@@ -1,0 +1,90 @@
+"""A service's calls to the cluster: the forecast before a change, and the wait after it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pulumi
+from packaging.version import Version
+
+from rayserve_infra.findings import Refusal
+from rayserve_infra.kube.api import Api
+from rayserve_infra.rollout.forecast import UNKNOWN, forecast, losing_overrides
+from rayserve_infra.rollout.observe import ask_ray, observe
+from rayserve_infra.rollout.snapshot import Goal, applications_in, parse_config
+from rayserve_infra.rollout.wait import Watch
+from rayserve_infra.spec.deferred import leaves, map_leaves
+from rayserve_infra.spec.model import Json
+from rayserve_infra.spec.service import ServiceSpec
+
+_FORGETS_OVERRIDES_SINCE = Version("2.60.0")
+
+
+@dataclass
+class Rollout:
+    component: pulumi.Resource
+    service: ServiceSpec
+    declared: Json
+    """The RayService's spec, which may hold Outputs."""
+    variables: Mapping[str, Any]
+    _reimport: tuple[str, ...] = ()
+
+    async def prepare(self, api: Api, namespace: str) -> None:
+        """Only reads."""
+        goal = Goal(self.service.name, namespace)
+        if pulumi.runtime.is_dry_run():
+            await self._forecast(api, goal)
+        elif self.service.ray < _FORGETS_OVERRIDES_SINCE:
+            stored = await api.get(goal.ray(f"rayservices/{goal.name}")) or {"spec": {}}
+            texts = (spec.get("serveConfigV2") for spec in (stored["spec"], await _resolved(self.declared)))
+            self._reimport = losing_overrides(*(applications_in(parse_config(text)) for text in texts))
+
+    async def _forecast(self, api: Api, goal: Goal) -> None:
+        try:
+            snapshot = await observe(api, goal)
+        except Refusal as refusal:
+            self._warn(f"cannot tell what this change does to the service: {refusal.findings[0].message}")
+            return
+        if snapshot.is_upgrading and snapshot.active:
+            snapshot = replace(snapshot, serve=None)
+            with suppress(Refusal):
+                snapshot = replace(snapshot, serve=await ask_ray(api, goal, snapshot.active))
+        for effect in forecast(self.service, await _resolved(self.declared), snapshot):
+            (self._warn if effect.interrupts else self._tell)(effect.text)
+
+    async def finish(self, api: Api, namespace: str, stored: Json, token: str | None) -> None:
+        service = self.service
+        goal = Goal(
+            service.name, namespace, stored, service.upgrade_strategy == "recreate", self._reimport, token=token
+        )
+        secrets = [str(await value.future()) for value in self.variables.values() if await value.is_secret()]
+        watch = Watch(api, goal, self._show, self._tell, secrets)
+        if service.wait.enabled:
+            await watch.until_serving(service.wait.timeout_s)
+            self._show("suspended" if service.suspended else "serving")
+        else:
+            await watch.apply_without_waiting()
+        if service.wait.enabled and watch.snapshot.blind:
+            self._warn(
+                f"judged by the RayService's status alone, as Ray cannot be asked ({watch.snapshot.ray_error}). "
+                "That needs `get` on `services/proxy`, and a route from the API server to the pods"
+            )
+        if self._reimport and (watch.snapshot.blind or not service.wait.enabled):
+            self._warn(f"Ray {service.ray} keeps the last value of a setting that is removed; set the value you want")
+
+    def _show(self, progress: str) -> None:
+        pulumi.log.info(progress, self.component, ephemeral=True)
+
+    def _tell(self, text: str) -> None:
+        pulumi.log.info(text, self.component)
+
+    def _warn(self, text: str) -> None:
+        pulumi.log.warn(text, self.component)
+
+
+async def _resolved(data: Json) -> Json:
+    """Leaf by leaf, so that one unknown value hides no other."""
+    outputs = {at: value for at, value in leaves(data) if isinstance(value, pulumi.Output)}
+    known = {at: await value.future() if await value.is_known() else UNKNOWN for at, value in outputs.items()}
+    return dict(map_leaves(data, known.get))

@@ -1,0 +1,37 @@
+"""Keeping secrets out of the logs and tracebacks that we quote."""
+
+import base64
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from rayserve_infra.kube.api import Api, ApiError
+from rayserve_infra.rollout.snapshot import Goal, Snapshot
+from rayserve_infra.spec.deferred import leaves
+
+_SHORTEST_SECRET = 4  # Masking a lone brace or digit would garble the evidence.
+_IN_ADDRESSES = r"(?<=://)[^/\s@]+(?=@)|(?:(?<=[Ss]ignature=)|(?<=[?&]sig=)|(?<=[Tt]oken=))[^&\s'\"]+"
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    # Line by line, and as `repr` spells them: a traceback seldom quotes a secret whole and as it is.
+    lines = {line.strip() for secret in secrets for line in secret.splitlines()}
+    forms = {form for line in lines for form in (line, repr(line)[1:-1], repr(line.encode())[2:-1])}
+    for form in sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True):
+        text = text.replace(form, "[secret]")
+    return re.sub(_IN_ADDRESSES, "[secret]", text)
+
+
+async def pod_secrets(api: Api, goal: Goal, snapshot: Snapshot) -> list[str]:
+    """The values of the Secrets that the service's pods use, as far as the caller may read them."""
+    names = {
+        value
+        for at, value in leaves([pod["spec"] for pod in snapshot.pods])
+        if at[-1] == "secretName" or at[-2:] in (("secretKeyRef", "name"), ("secretRef", "name"), ("secret", "name"))
+    }
+    values = []
+    for name in sorted(names):
+        with suppress(ApiError):
+            data = (await api.get(goal.core(f"secrets/{name}")) or {}).get("data", {})
+            values += [base64.b64decode(value).decode(errors="replace") for value in data.values()]
+    return values

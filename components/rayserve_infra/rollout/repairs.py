@@ -1,0 +1,185 @@
+"""The steps of a rollout that KubeRay leaves out."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from rayserve_infra.kube.request import Request
+from rayserve_infra.manifests.stamps import SETTINGS_ANNOTATION, template_digests
+from rayserve_infra.rollout.differences import config_difference, lost_setting
+from rayserve_infra.rollout.objects import created_at, holds, is_leaving, is_up, name_of
+from rayserve_infra.rollout.obstacles import Fault, Repair
+from rayserve_infra.rollout.snapshot import Goal, Snapshot, applications_in
+from rayserve_infra.spec.model import Json
+
+_NO_CEILING = 2**31 - 1
+# KubeRay sends an edit within two seconds.
+_OPERATORS_TURN_S = 5
+# A cluster this young may be newer than the status that we read.
+_NEWBORN_S = 2
+
+
+def repairs(goal: Goal, snapshot: Snapshot, at_once: bool = False) -> Iterator[Repair]:
+    """`at_once` is for a caller that will not look again, and so cannot put a step off until it is safe."""
+    if not snapshot.service or snapshot.spec.get("suspend") or lost_setting(goal.spec or {}, snapshot.spec):
+        return
+    yield from _clear_the_way(goal, snapshot, at_once)
+    if snapshot.attempt:
+        yield from _resize(goal, snapshot, at_once)
+        if not at_once:
+            yield from _restore_config(goal, snapshot)
+    for role in snapshot.services:
+        yield from _update_service(goal, snapshot, role)
+
+
+def _clear_the_way(goal: Goal, snapshot: Snapshot, at_once: bool) -> Iterator[Repair]:
+    active, pending = snapshot.active, snapshot.pending
+    if snapshot.is_upgrading and snapshot.fits(active) and any(template_digests(active["spec"])):
+        # KubeRay would build yet another cluster, for which there may be no GPUs.
+        body = {"metadata": _unchanged(snapshot.service), "status": {"pendingServiceStatus": None}}
+        request = Request("PATCH", goal.ray(f"rayservices/{goal.name}/status"), body)
+        yield Repair("calling off the upgrade: the running cluster is the declared one", [request])
+    for cluster in snapshot.clusters:
+        if is_leaving(cluster):
+            continue
+        why = ""
+        if cluster in (active, pending):
+            if snapshot.fits(cluster):
+                continue
+            if holds(cluster, "ReplicaFailure") and not any(map(is_up, snapshot.pods_of(cluster))):
+                why = "while it has no head pod, KubeRay takes no edit"
+            elif goal.recreate and cluster == active and (at_once or snapshot.fits(pending)):
+                why = "the strategy is `recreate`"
+        elif (created_at(active) if active else 0) < created_at(cluster) < snapshot.now - _NEWBORN_S:
+            # KubeRay would keep it for a minute, as it does an older one that still has requests to finish.
+            why = "it is left from a failed attempt"
+        if why:
+            body = {"preconditions": {"uid": cluster["metadata"]["uid"]}}
+            request = Request("DELETE", goal.ray(f"rayclusters/{name_of(cluster)}"), body)
+            yield Repair(f"stopping the Ray cluster {name_of(cluster)}: {why}", [request])
+
+
+def _unchanged(item: Json) -> Json:
+    """Makes a patch fail if someone else wrote first."""
+    return {"resourceVersion": item["metadata"]["resourceVersion"]}
+
+
+def _resize(goal: Goal, snapshot: Snapshot, at_once: bool) -> Iterator[Repair]:
+    cluster = snapshot.attempt
+    declared = snapshot.spec["rayClusterConfig"].get("workerGroupSpecs") or []
+    groups, changes = [], []
+    for group, wanted in zip(cluster["spec"].get("workerGroupSpecs") or [], declared, strict=False):
+        least, most = _bounds(wanted)
+        surplus = len(snapshot.pods_of(cluster, group["groupName"])) - most
+        if _bounds(group) == (least, most):
+            groups.append(group)
+            continue
+        changes.append(f"`{group['groupName']}` to {least if least == most else f'{least} to {most}'} pods")
+        resized: Json = {"minReplicas": least, "maxReplicas": most}
+        if cluster["spec"].get("enableInTreeAutoscaling"):
+            # The autoscaler drains the pods that are too many.
+            resized["replicas"] = max(group.get("replicas", 0), least)
+        elif surplus > 0 and not (at_once or _serve_is_settled(snapshot)):
+            changes.pop()
+            resized = {}
+        else:
+            idle = _idlest(snapshot, group["groupName"])[: max(surplus, 0)]
+            resized |= {"replicas": wanted.get("replicas", least), "scaleStrategy": {"workersToDelete": idle}}
+        groups.append(group | resized)
+    if changes:
+        body = {"metadata": _unchanged(cluster), "spec": {"workerGroupSpecs": groups}}
+        cause = f"KubeRay ignores an edit to replica counts, which would set {', '.join(changes)}"
+        fault = Fault("edit-ignored", cause, f"set the same counts on the RayCluster {name_of(cluster)}")
+        request = Request("PATCH", goal.ray(f"rayclusters/{name_of(cluster)}"), body)
+        yield Repair(f"resizing {', '.join(changes)}", [request], fault)
+
+
+def _bounds(group: Json) -> tuple[int, int]:
+    return group.get("minReplicas", 0), group.get("maxReplicas", _NO_CEILING)
+
+
+def _serve_is_settled(snapshot: Snapshot) -> bool:
+    """An edit often lowers the replicas along with the pods, and only then is it plain which pods are idle."""
+    if snapshot.serve is None:
+        return True
+    stopping = any(replica["state"] == "STOPPING" for replica in snapshot.replicas())
+    counted = all(len(found["replicas"]) <= found["target_num_replicas"] for *_, found in snapshot.deployments())
+    return counted and not stopping and not config_difference(snapshot.config, snapshot.serve)
+
+
+def _idlest(snapshot: Snapshot, group: str) -> list[str]:
+    """Left to itself, KubeRay deletes pods at random."""
+    load = Counter(replica["node_ip"] for replica in snapshot.replicas() if replica.get("node_ip"))
+    pods = snapshot.pods_of(snapshot.attempt, group)
+    return [
+        name_of(pod)
+        for pod in sorted(pods, key=lambda p: (is_up(p), load[p["status"].get("podIP")], holds(p, "Ready")))
+    ]
+
+
+def _restore_config(goal: Goal, snapshot: Snapshot) -> Iterator[Repair]:
+    """KubeRay sends a config once. Sending it ourselves also gets us Ray's answer, if Ray rejects it."""
+    if snapshot.serve is None or not snapshot.config or not holds(snapshot.attempt, "HeadPodReady"):
+        return
+    path = goal.dashboard(name_of(snapshot.attempt))
+    if difference := config_difference(snapshot.config, snapshot.serve):
+        cause = f"Ray's Serve config differs from the declared one in `{difference}`"
+        help = "if this version of Ray lacks that setting, remove it; else send the declared config again"
+        fault, requests = (
+            Fault("config-differs", cause, help, patience_s=_OPERATORS_TURN_S),
+            [Request("PUT", path, snapshot.config)],
+        )
+        if snapshot.is_accepted and snapshot.serve.get("applications"):
+            action = f"restoring the Serve config: it seems replaced through Ray's REST API, in `{difference}`"
+            yield Repair(action, requests, fault, _OPERATORS_TURN_S)
+        else:
+            yield Repair("sending the Serve config", requests, fault, _OPERATORS_TURN_S, is_news=False)
+    elif goal.reimport:
+        # A path that cannot be imported stops no replica, and makes Ray read the code's own settings again.
+        apps = applications_in(snapshot.config).items()
+        broken = [
+            app | {"import_path": "rayserve_infra_reimport:app"} if name in goal.reimport else app for name, app in apps
+        ]
+        requests = [
+            Request("PUT", path, config) for config in (snapshot.config | {"applications": broken}, snapshot.config)
+        ]
+        yield Repair(f"importing {', '.join(goal.reimport)} again, or this Ray would keep a removed setting", requests)
+
+
+def _update_service(goal: Goal, snapshot: Snapshot, role: str) -> Iterator[Repair]:
+    """KubeRay sets a Service's labels and annotations only once, and its spec only when the cluster changes."""
+    service = snapshot.services[role]
+    head = snapshot.spec["rayClusterConfig"]["headGroupSpec"]
+    declared = (snapshot.spec.get("serveService") if role == "serve" else head.get("headService")) or {}
+    now, before = (
+        item.get("metadata", {}).get("annotations", {}).get(SETTINGS_ANNOTATION) for item in (declared, service)
+    )
+    if not (now or before):
+        return
+    wanted = _service_settings(now, role)
+    if now == before and not lost_setting({**wanted, "spec": {**wanted["spec"], "ports": []}}, service):
+        return
+    patch = _with_removals(_service_settings(before, role), wanted)
+    if "ports" in patch["spec"]:
+        chosen = {port.get("name"): port for port in wanted["spec"].get("ports", [])}
+        own = {port["name"]: port["containerPort"] for port in head["template"]["spec"]["containers"][0]["ports"]}
+        names = (port["name"] for port in service["spec"]["ports"] if port["name"] in own)
+        patch["spec"]["ports"] = [chosen.get(name, {"name": name, "port": own[name]}) for name in names]
+    cause = f"KubeRay has not applied the declared settings to the Service {name_of(service)}"
+    fault = Fault("edit-ignored", cause, "correct those settings, or grant this user `patch` on `services`")
+    request = Request("PATCH", goal.core(f"services/{name_of(service)}"), patch)
+    yield Repair(f"updating the Service {name_of(service)}", [request], fault)
+
+
+def _service_settings(stamp: str | None, role: str) -> Json:
+    given = json.loads(stamp or "{}")
+    metadata = given.get("metadata", {})
+    annotations = metadata.get("annotations", {}) | ({SETTINGS_ANNOTATION: stamp} if stamp else {})
+    # An edit to the head's Service starts a new cluster, which brings its spec along.
+    spec = {key: value for key, value in given.get("spec", {}).items() if key != "selector" and role == "serve"}
+    return {"metadata": {"labels": metadata.get("labels", {}), "annotations": annotations}, "spec": spec}
+
+
+def _with_removals(before: Json, wanted: Json) -> Json:
+    both = (key for key in wanted if isinstance(wanted[key], dict) and isinstance(before.get(key), dict))
+    return dict.fromkeys(before) | wanted | {key: _with_removals(before[key], wanted[key]) for key in both}
