@@ -27,10 +27,15 @@ def gpus_in(pod_spec: Json) -> int:
     return sum(int(limit[key]) for limit in limits for key in limit if key.endswith("gpu") or "/mig-" in key)
 
 
+def worker_bounds(group: Json) -> tuple[int, int]:
+    """With the CRD's defaults."""
+    return int(group.get("minReplicas", 0)), int(group.get("maxReplicas", 2**31 - 1))
+
+
 def offers(cluster: Json) -> list[Offer]:
     found = []
     for group in pod_groups(cluster):
-        pods = group.get("maxReplicas", 2**31 - 1) if "groupName" in group else 1
+        pods = worker_bounds(group)[1] if "groupName" in group else 1
         if not cluster.get("enableInTreeAutoscaling"):
             pods = min(pods, max(group.get("replicas", 1), group.get("minReplicas", 0)))
         pods *= group.get("numOfHosts", 1)

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from rayserve_infra.manifests.offers import gpus_in
-from rayserve_infra.manifests.stamps import COUNTS, pod_groups
+from rayserve_infra.manifests.offers import gpus_in, worker_bounds
+from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.rollout.differences import config_difference
-from rayserve_infra.rollout.objects import count, is_up
+from rayserve_infra.rollout.objects import count, is_up, pod_range
 from rayserve_infra.rollout.snapshot import Snapshot, applications_in, parse_config, shapes_fit
 from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.groups import Group
@@ -66,10 +66,10 @@ def _needs(service: ServiceSpec, cluster: Json, snapshot: Snapshot, more: str) -
     nodes: dict[str, float] = {}
     for group in pod_groups(cluster):
         name, gpus = group.get("groupName"), gpus_in(group["template"]["spec"])
-        floor, ceiling = (group.get("minReplicas", 0), group.get("maxReplicas", math.inf)) if name else (1, 1)
+        floor, ceiling = worker_bounds(group) if name else (1, 1)
         # A group that scales will grow to about what it has now.
         now = len(snapshot.pods_of(snapshot.active, name)) if name and snapshot.service else 0
-        pods = int(min(max(floor, now), ceiling))
+        pods = min(max(floor, now), ceiling)
         least, most = least + floor * gpus, most + pods * gpus
         model = models.get(name)
         if pods and model and (pool := model.pool_description):
@@ -92,12 +92,12 @@ def _pods_per_node(group: Group) -> int:
 def _resizes(cluster: Json, snapshot: Snapshot) -> Iterator[Effect]:
     running = {group["groupName"]: group for group in snapshot.active["spec"].get("workerGroupSpecs") or []}
     for group in cluster.get("workerGroupSpecs") or []:
-        name, (least, most) = group["groupName"], (group.get(key) for key in COUNTS[1:])
-        size = count(most or 0, "pod") if least == most else f"{least} to {most} pods"
+        name, (least, most) = group["groupName"], worker_bounds(group)
+        size = pod_range(least, most)
         if name not in running:
             yield Effect(f"the group `{name}` is added, with {size}")
-        elif any(group.get(key) != running[name].get(key) for key in COUNTS[1:]):
-            surplus = sum(map(is_up, snapshot.pods_of(snapshot.active, name))) - (math.inf if most is None else most)
+        elif (least, most) != worker_bounds(running[name]):
+            surplus = sum(map(is_up, snapshot.pods_of(snapshot.active, name))) - most
             stops = f", which stops {count(surplus, 'pod')}, the idlest first" if surplus > 0 else ""
             yield Effect(f"the group `{name}` goes to {size} in place{stops}")
 

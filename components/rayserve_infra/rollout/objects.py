@@ -81,5 +81,9 @@ def last_exit(container: Json) -> Json:
     return dict(container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated") or {})
 
 
+def pod_range(least: int, most: int) -> str:
+    return count(most, "pod") if least == most else f"between {least} and {most} pods"
+
+
 def count(number: float, noun: str) -> str:
     return f"{number:g} {noun}{'' if number == 1 else 's'}"

@@ -93,7 +93,7 @@ def _application_steps(snapshot: Snapshot) -> Iterator[str]:
         replicas = deployment.get("replicas", [])
         running = sum(replica["state"] == "RUNNING" for replica in replicas) if running is None else running
         unsettled = deployment["status"] != "HEALTHY" and snapshot.applications[application]["status"] != "RUNNING"
-        if not snapshot.blind and (unsettled or running < least_replicas(deployment)):
+        if deployment.get("target_num_replicas") and (unsettled or running < least_replicas(deployment)):
             loading = any(replica["state"] == "STARTING" and replica.get("node_id") for replica in replicas)
             why = "its constructor, which loads the model" if loading else next(iter(starting), "")
             ready = f"{running} of {count(deployment['target_num_replicas'], 'replica')} running"

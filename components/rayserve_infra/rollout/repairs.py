@@ -3,16 +3,18 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
 
 from rayserve_infra.kube.request import Request
+from rayserve_infra.manifests.offers import worker_bounds
 from rayserve_infra.manifests.stamps import SETTINGS_ANNOTATION, template_digests
 from rayserve_infra.rollout.differences import config_difference, lost_setting
-from rayserve_infra.rollout.objects import created_at, holds, is_leaving, is_up, name_of
+from rayserve_infra.rollout.objects import created_at, holds, is_leaving, is_up, name_of, pod_range
 from rayserve_infra.rollout.obstacles import Fault, Repair
 from rayserve_infra.rollout.snapshot import Goal, Snapshot, applications_in
 from rayserve_infra.spec.model import Json
 
-_NO_CEILING = 2**31 - 1
 # KubeRay sends an edit within two seconds.
 _OPERATORS_TURN_S = 5
 # A cluster this young may be newer than the status that we read.
@@ -39,24 +41,25 @@ def _clear_the_way(goal: Goal, snapshot: Snapshot, at_once: bool) -> Iterator[Re
         body = {"metadata": _unchanged(snapshot.service), "status": {"pendingServiceStatus": None}}
         request = Request("PATCH", goal.ray(f"rayservices/{goal.name}/status"), body)
         yield Repair("calling off the upgrade: the running cluster is the declared one", [request])
+    if active and not snapshot.fits(active):
+        if goal.recreate and (at_once or snapshot.fits(pending)):
+            yield _stop(goal, active, "the strategy is `recreate`")
+        elif holds(active, "ReplicaFailure") and not any(map(is_up, snapshot.pods_of(active))):
+            yield _stop(goal, active, "it has no pod, and KubeRay takes no edit until it has a head")
+    if pending and not snapshot.fits(pending) and not snapshot.is_accepted and not at_once:
+        # KubeRay gives such a cluster up only after a pass without an error, which a broken one may never allow.
+        yield replace(_stop(goal, pending, "it is left from a failed attempt"), after_s=_OPERATORS_TURN_S)
     for cluster in snapshot.clusters:
-        if is_leaving(cluster):
-            continue
-        why = ""
-        if cluster in (active, pending):
-            if snapshot.fits(cluster):
-                continue
-            if holds(cluster, "ReplicaFailure") and not any(map(is_up, snapshot.pods_of(cluster))):
-                why = "while it has no head pod, KubeRay takes no edit"
-            elif goal.recreate and cluster == active and (at_once or snapshot.fits(pending)):
-                why = "the strategy is `recreate`"
-        elif (created_at(active) if active else 0) < created_at(cluster) < snapshot.now - _NEWBORN_S:
-            # KubeRay would keep it for a minute, as it does an older one that still has requests to finish.
-            why = "it is left from a failed attempt"
-        if why:
-            body = {"preconditions": {"uid": cluster["metadata"]["uid"]}}
-            request = Request("DELETE", goal.ray(f"rayclusters/{name_of(cluster)}"), body)
-            yield Repair(f"stopping the Ray cluster {name_of(cluster)}: {why}", [request])
+        # KubeRay would keep it for a minute, as it does an older one that still has requests to finish.
+        is_newer = (created_at(active) if active else 0) < created_at(cluster) < snapshot.now - _NEWBORN_S
+        if is_newer and cluster != pending and not is_leaving(cluster):
+            yield _stop(goal, cluster, "it is left from a failed attempt")
+
+
+def _stop(goal: Goal, cluster: Json, why: str) -> Repair:
+    body = {"preconditions": {"uid": cluster["metadata"]["uid"]}}
+    request = Request("DELETE", goal.ray(f"rayclusters/{name_of(cluster)}"), body)
+    return Repair(f"stopping the Ray cluster {name_of(cluster)}: {why}", [request])
 
 
 def _unchanged(item: Json) -> Json:
@@ -67,35 +70,24 @@ def _unchanged(item: Json) -> Json:
 def _resize(goal: Goal, snapshot: Snapshot, at_once: bool) -> Iterator[Repair]:
     cluster = snapshot.attempt
     declared = snapshot.spec["rayClusterConfig"].get("workerGroupSpecs") or []
-    groups, changes = [], []
-    for group, wanted in zip(cluster["spec"].get("workerGroupSpecs") or [], declared, strict=False):
-        least, most = _bounds(wanted)
-        surplus = len(snapshot.pods_of(cluster, group["groupName"])) - most
-        if _bounds(group) == (least, most):
-            groups.append(group)
+    groups, changes = deepcopy(cluster["spec"].get("workerGroupSpecs") or []), []
+    for group, wanted in zip(groups, declared, strict=False):
+        name, (least, most) = group["groupName"], worker_bounds(wanted)
+        surplus = len(snapshot.pods_of(cluster, name)) - most * group.get("numOfHosts", 1)
+        if worker_bounds(group) == (least, most) or (surplus > 0 and not (at_once or _serve_is_settled(snapshot))):
             continue
-        changes.append(f"`{group['groupName']}` to {least if least == most else f'{least} to {most}'} pods")
-        resized: Json = {"minReplicas": least, "maxReplicas": most}
-        if cluster["spec"].get("enableInTreeAutoscaling"):
-            # The autoscaler drains the pods that are too many.
-            resized["replicas"] = max(group.get("replicas", 0), least)
-        elif surplus > 0 and not (at_once or _serve_is_settled(snapshot)):
-            changes.pop()
-            resized = {}
-        else:
-            idle = _idlest(snapshot, group["groupName"])[: max(surplus, 0)]
-            resized |= {"replicas": wanted.get("replicas", least), "scaleStrategy": {"workersToDelete": idle}}
-        groups.append(group | resized)
+        # What the autoscaler chose stays, as far as the new bounds allow.
+        replicas = (group if cluster["spec"].get("enableInTreeAutoscaling") else wanted).get("replicas", least)
+        group |= {"minReplicas": least, "maxReplicas": most, "replicas": min(max(replicas, least), most)}
+        if surplus > 0:
+            group["scaleStrategy"] = {"workersToDelete": _idlest(snapshot, name)[:surplus]}
+        changes.append(f"`{name}` to {pod_range(least, most)}")
     if changes:
         body = {"metadata": _unchanged(cluster), "spec": {"workerGroupSpecs": groups}}
         cause = f"KubeRay ignores an edit to replica counts, which would set {', '.join(changes)}"
         fault = Fault("edit-ignored", cause, f"set the same counts on the RayCluster {name_of(cluster)}")
         request = Request("PATCH", goal.ray(f"rayclusters/{name_of(cluster)}"), body)
         yield Repair(f"resizing {', '.join(changes)}", [request], fault)
-
-
-def _bounds(group: Json) -> tuple[int, int]:
-    return group.get("minReplicas", 0), group.get("maxReplicas", _NO_CEILING)
 
 
 def _serve_is_settled(snapshot: Snapshot) -> bool:
@@ -108,7 +100,7 @@ def _serve_is_settled(snapshot: Snapshot) -> bool:
 
 
 def _idlest(snapshot: Snapshot, group: str) -> list[str]:
-    """Left to itself, KubeRay deletes pods at random."""
+    """Left to themselves, KubeRay and Ray's autoscaler may stop a busy pod and keep an idle one."""
     load = Counter(replica["node_ip"] for replica in snapshot.replicas() if replica.get("node_ip"))
     pods = snapshot.pods_of(snapshot.attempt, group)
     return [
@@ -129,7 +121,7 @@ def _restore_config(goal: Goal, snapshot: Snapshot) -> Iterator[Repair]:
             Fault("config-differs", cause, help, patience_s=_OPERATORS_TURN_S),
             [Request("PUT", path, snapshot.config)],
         )
-        if snapshot.is_accepted and snapshot.serve.get("applications"):
+        if snapshot.is_accepted and snapshot.serve.get("applications") and not goal.has_edited(snapshot):
             action = f"restoring the Serve config: it seems replaced through Ray's REST API, in `{difference}`"
             yield Repair(action, requests, fault, _OPERATORS_TURN_S)
         else:

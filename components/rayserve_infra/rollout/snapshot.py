@@ -19,6 +19,8 @@ from rayserve_infra.rollout.objects import (
 )
 from rayserve_infra.spec.model import Json
 
+_EDIT_TO_WAIT_S = 5
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -33,6 +35,10 @@ class Goal:
     """When this attempt began, by the API server's clock."""
     token: str | None = field(default=None, repr=False)
     """Left out, it is read from the cluster."""
+
+    def has_edited(self, snapshot: "Snapshot") -> bool:
+        """Whether this attempt changed the RayService, or only checks it again."""
+        return snapshot.edited_at >= self.since - _EDIT_TO_WAIT_S
 
     def core(self, rest: str) -> str:
         return f"/api/v1/namespaces/{self.namespace}/{rest}"

@@ -65,7 +65,9 @@ class Watch:
             if time.monotonic() >= deadline:
                 raise await self._out_of_time(timeout_s, step, faults)
             step += "".join(
-                f" ({self._masked(f.cause)}; that may pass)" for f in faults[:1] if self._lasted(_kind(f)) > SETTLE_S
+                f" ({self._masked(f.cause)}; that may pass)"
+                for f in faults[:1]
+                if f.evidence and self._lasted(_kind(f)) > SETTLE_S
             )
             if step != reported:
                 self.progress(f"waiting for {step}")
@@ -106,7 +108,7 @@ class Watch:
         self._since = {key: self._since.get(key, time.monotonic()) for key in present}
 
     def _lasted(self, key: Hashable) -> float:
-        return time.monotonic() - self._since.get(key, time.monotonic())
+        return time.monotonic() - self._since[key] if key in self._since else 0
 
     async def _retry(self, faults: list[Fault]) -> bool:
         """A fault that was there from the start is an earlier attempt's, and its cause may have been mended since."""

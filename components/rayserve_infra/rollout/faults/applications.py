@@ -12,10 +12,10 @@ from rayserve_infra.spec.model import Json
 # The first that matches Ray's message: a pattern, a rule, a cause and a fix.
 _CAUSES = (
     (
-        r"Deployment '([^']*)' does not exist",
+        r"(?:Deployment (?='[^']*' does not exist)|nonexistent deployment )'([^']*)'",
         "unknown-deployment",
         "its code has no deployment `{0}`",
-        "use one of the names that Ray lists, or remove that entry from `deployments`",
+        "use the name of its class, or the `name` in `@serve.deployment`; or remove that entry",
     ),
     (
         r"[Rr]untime.?[Ee]nv(ironment)?.?[Ss]etup|set ?up runtime env",
@@ -51,7 +51,6 @@ _CAUSES = (
 )
 # Ray replaces a replica that fails its health check, and that often helps.
 _RECOVERY_S = 60
-_JUST_EDITED_S = 5
 
 
 def application_faults(goal: Goal, snapshot: Snapshot) -> Iterator[Fault]:
@@ -68,7 +67,7 @@ def application_faults(goal: Goal, snapshot: Snapshot) -> Iterator[Fault]:
             yield Fault("unhealthy", f"application `{name}` is unhealthy: {cause}", help, said, patience)
         else:
             # An edit makes Ray import the application again by itself.
-            is_fresh = not failed and snapshot.edited_at >= goal.since - _JUST_EDITED_S
+            is_fresh = not failed and goal.has_edited(snapshot)
             retry = () if snapshot.blind or is_fresh else _redeploy(goal, snapshot, name, failed)
             yield Fault(rule, f"application `{name}` failed to deploy: {cause}", help, said, retry=retry)
 

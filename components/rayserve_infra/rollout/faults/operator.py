@@ -12,6 +12,7 @@ from rayserve_infra.spec.model import Json
 # A new operator waits for the old one's lease, and a busy one works through its services in turn.
 _SILENCE_S = 90
 _SWALLOWED_S = 12
+_NO_ANSWER = r"connection refused|connection reset|deadline exceeded|Timeout exceeded|EOF|no such host"
 
 
 def drift_faults(goal: Goal, snapshot: Snapshot) -> Iterator[Fault]:
@@ -44,7 +45,7 @@ def rejection_faults(snapshot: Snapshot) -> Iterator[Fault]:
         fault = ("spec-rejected", "KubeRay rejects the spec", "correct the setting or the patch that it names")
         yield Fault(*fault, ready["message"], 0 if is_new else _SWALLOWED_S)
     for said in since_the_edit("FailedToUpdateServeApplications")[-1:]:
-        if not re.search(r"connection refused|deadline exceeded|EOF", said):
+        if snapshot.attempt and name_of(snapshot.attempt) in said and not re.search(_NO_ANSWER, said):
             yield config_rejected(said.rpartition("err: ")[2])
 
 
