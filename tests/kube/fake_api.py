@@ -28,7 +28,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(404, {})
         found = self.server.objects[path]
         for selector in parse_qs(urlsplit(self.path).query).get("labelSelector", []):
-            key, value = selector.split("=")
+            key, value = selector.partition(",")[0].split("=")
             found = {"items": [item for item in found["items"] if item["metadata"]["labels"].get(key) == value]}
         return self.reply(200, found)
 
@@ -46,10 +46,19 @@ class Handler(BaseHTTPRequestHandler):
         self.server.written.append(path.rpartition("/")[2])
         return self.reply(200, objects[path])
 
+    def do_PUT(self):
+        self.server.written.append(self.path)
+        self.reply(200, {})
+
+    do_DELETE = do_PUT  # noqa: N815
+
     def reply(self, status, body):
         self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
+
+    def date_time_string(self, _=None):
+        return super().date_time_string(self.server.now)
 
     def log_message(self, *_):
         pass
@@ -59,7 +68,7 @@ class FakeApi(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.objects, self.failures = {}, {}
-        self.written, self.tokens = [], []
+        self.written, self.tokens, self.now = [], [], None
         self.rivals = []  # Someone else's edits, each landing just before one of ours.
 
     def kubeconfig(self, user=None):

@@ -18,6 +18,7 @@ from rayserve_infra import (
     WorkerGroup,
 )
 from tests.builders import CHECKOUT
+from tests.faults import FAULTS
 from tests.ray_schema import assert_ray_keeps
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
@@ -60,3 +61,8 @@ def test_a_stack_file_or_a_service_in_one_deploys(engine, stack_file, code):
 def test_a_page_names_every_setting(page, models):
     named = set(re.findall(r"`(\w+)`", (CHECKOUT / "docs" / page).read_text()))
     assert {name for model in models for name in model.model_fields} - named <= {"name"}
+
+
+def test_the_page_on_faults_names_every_rule_that_was_seen():
+    named = set(re.findall(r"`([a-z-]+)`", (CHECKOUT / "docs" / "faults.md").read_text()))
+    assert {case.rule for case in FAULTS.values()} <= named

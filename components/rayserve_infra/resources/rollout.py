@@ -67,10 +67,10 @@ class Rollout:
             await watch.apply_without_waiting()
         if service.wait.enabled and watch.snapshot.blind:
             self._warn(
-                f"judged by the RayService's status alone, as Ray cannot be asked ({watch.snapshot.ray_error}). "
+                f"judged by the RayService's status, as Ray cannot be asked ({watch.snapshot.ray_error}). "
                 "That needs `get` on `services/proxy`, and a route from the API server to the pods"
             )
-        if self._reimport and (watch.snapshot.blind or not service.wait.enabled):
+        if self._reimport and (watch.snapshot.by_status or not service.wait.enabled):
             self._warn(f"Ray {service.ray} keeps the last value of a setting that is removed; set the value you want")
 
     def _show(self, progress: str) -> None:

@@ -22,10 +22,12 @@ async def diagnose(credentials: Credentials, name: str, namespace: str) -> tuple
         await _require(api, goal)
         watch = Watch(api, goal, progress=lambda _: None, announce=None)
         try:
-            await watch.until_serving(timeout_s=SETTLE_S + 1)
+            await watch.until_serving(timeout_s=SETTLE_S)
         except OutOfTime as unfinished:
             if unfinished.suspect is None:
-                return "under way", f"no fault shows; it is waiting for {unfinished.step}"
+                return "under way", "\n  ".join(
+                    [f"no fault shows; it waits for {unfinished.step}", *unfinished.findings[0].notes]
+                )
             return "under way", str(
                 replace(unfinished.suspect, message=f"{unfinished.suspect.message}; that may yet heal")
             )
@@ -36,7 +38,7 @@ async def diagnose(credentials: Credentials, name: str, namespace: str) -> tuple
     snapshot = watch.snapshot
     if snapshot.spec.get("suspend"):
         return "well", "suspended"
-    basis = f", by its status alone, as Ray cannot be asked ({snapshot.ray_error})" if snapshot.blind else ""
+    basis = f", by its status, as Ray cannot be asked ({snapshot.ray_error})" if snapshot.blind else ""
     return "well", f"serving {', '.join(snapshot.applications)} from the Ray cluster {name_of(snapshot.active)}{basis}"
 
 

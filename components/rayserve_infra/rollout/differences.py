@@ -8,11 +8,15 @@ from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.values import amount
 
+# Kueue sets this as the object is stored, and takes it back when the cluster may start.
+_KUEUES = ("rayClusterConfig", "suspend")
+
 
 def lost_setting(declared: Json, stored: Json) -> str | None:
     """The first declared value that a Kubernetes object lacks. It may hold more, such as defaults."""
     theirs = dict(leaves(stored))
-    return next((dotted(at) for at, value in leaves(declared) if not _same(at, value, theirs.get(at))), None)
+    lost = (at for at, value in leaves(declared) if at != _KUEUES and not _same(at, value, theirs.get(at)))
+    return next(map(dotted, lost), None)
 
 
 def _same(at: Location, ours: object, theirs: object) -> bool:
@@ -49,4 +53,7 @@ def _settings(applications: Json, top: Json) -> dict[Location, object]:
         at: logging.getLevelName(value) if at[-2:] == ("logging_config", "log_level") and type(value) is int else value
         for at, value in leaves(filled)
     }
+    # It keeps these as a set, in any order.
+    for at in [at for at in named if at[-3:-1] == ("logging_config", "additional_log_standard_attrs")]:
+        named[*at[:-1], str(named.pop(at))] = True
     return {**named, ("target_capacity",): top.get("target_capacity")}

@@ -1,6 +1,7 @@
 """Taking a snapshot. It only reads."""
 
 import base64
+import re
 from dataclasses import replace
 
 from rayserve_infra.kube.api import Api, ApiError
@@ -35,12 +36,17 @@ async def observe(api: Api, goal: Goal) -> Snapshot:
     except ApiError as error:
         # Ray answers 403 to a wrong token; only the API server's refusal names the resource.
         forbidden = error.status == 403 and any(kind in error.cause for kind in ('"services/proxy"', '"secrets"'))
-        # A firewall between the control plane and the pods drops the connection, where a starting Ray refuses it.
-        return replace(snapshot, ray_error=error.cause, blind=forbidden or "timeout" in error.cause.lower())
+        return replace(snapshot, ray_error=error.cause, no_way_in=_is_of_the_way(error), blind=forbidden)
     try:
         return replace(snapshot, routes=await ask_routes(api, goal, snapshot))
     except ApiError as error:
-        return replace(snapshot, ray_error=error.cause, blind="timeout" in error.cause.lower())
+        return replace(snapshot, ray_error=error.cause, no_way_in=_is_of_the_way(error))
+
+
+def _is_of_the_way(error: ApiError) -> bool:
+    """A Ray that is starting or dead refuses the connection. Anything else that stops it is something between us."""
+    is_stopped = re.search(r"error trying to reach service|Timeout|Address is not allowed", error.cause)
+    return bool(is_stopped) and "connection refused" not in error.cause
 
 
 async def ask_ray(api: Api, goal: Goal, cluster: Json, *path: str, **query: str) -> Json | None:

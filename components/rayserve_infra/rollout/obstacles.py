@@ -13,6 +13,11 @@ _EVIDENCE_LINES = 15
 _LINE_LENGTH = 600
 
 
+def patience(limit_s: float, lasted_s: float) -> float:
+    """For a fault that may pass within `limit_s`, and whose age the cluster tells."""
+    return limit_s if lasted_s < limit_s else SETTLE_S
+
+
 @dataclass(frozen=True)
 class Fault:
     rule: str

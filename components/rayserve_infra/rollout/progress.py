@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rayserve_infra.manifests.offers import worker_bounds
 from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.rollout.differences import config_difference, lost_setting
 from rayserve_infra.rollout.objects import (
@@ -44,7 +45,7 @@ def _steps(goal: Goal, snapshot: Snapshot) -> Iterator[str]:
         if snapshot.pods:
             yield f"{count(len(snapshot.pods), 'pod')} to stop"
         return
-    if not snapshot.is_accepted:
+    if not (snapshot.is_accepted or snapshot.is_first_start):
         yield "KubeRay to act on this version"
     cluster = snapshot.attempt
     if not cluster or len(pod_groups(cluster["spec"])) < len(pod_groups(snapshot.spec["rayClusterConfig"])):
@@ -57,6 +58,8 @@ def _steps(goal: Goal, snapshot: Snapshot) -> Iterator[str]:
     yield from _application_steps(snapshot)
     yield from _worker_steps(snapshot)
     yield from _traffic_steps(snapshot)
+    if goal.spec and snapshot.abandoned:
+        yield "the cluster of a failed attempt to stop"
 
 
 def _pod_step(snapshot: Snapshot, pod: Json) -> str:
@@ -80,7 +83,7 @@ def _pod_step(snapshot: Snapshot, pod: Json) -> str:
 
 
 def _application_steps(snapshot: Snapshot) -> Iterator[str]:
-    if not snapshot.blind:
+    if not snapshot.by_status:
         if snapshot.serve is None:
             yield "Ray to answer on the head pod"
         elif config_difference(snapshot.config, snapshot.serve):
@@ -125,6 +128,10 @@ def missing_workers(snapshot: Snapshot) -> dict[str, int]:
 
 
 def _worker_steps(snapshot: Snapshot) -> Iterator[str]:
+    specs = (snapshot.attempt["spec"], snapshot.spec["rayClusterConfig"])
+    for running, declared in zip(*(spec.get("workerGroupSpecs") or [] for spec in specs), strict=True):
+        if worker_bounds(running) != worker_bounds(declared):
+            yield f"the group `{declared['groupName']}` to be resized"
     for group, lacking in missing_workers(snapshot).items():
         starting = (_pod_step(snapshot, pod) for pod in snapshot.pods_of(snapshot.attempt, group) if not is_up(pod))
         yield next(starting, f"{count(lacking, 'more pod')} in group `{group}`")

@@ -10,15 +10,16 @@ from rayserve_infra.kube.request import Request
 from rayserve_infra.manifests.offers import worker_bounds
 from rayserve_infra.manifests.stamps import SETTINGS_ANNOTATION, template_digests
 from rayserve_infra.rollout.differences import config_difference, lost_setting
-from rayserve_infra.rollout.objects import created_at, holds, is_leaving, is_up, name_of, pod_range
+from rayserve_infra.rollout.objects import created_at, holds, is_up, name_of, pod_range, runs_ray
 from rayserve_infra.rollout.obstacles import Fault, Repair
-from rayserve_infra.rollout.snapshot import Goal, Snapshot, applications_in
+from rayserve_infra.rollout.snapshot import Goal, Snapshot, applications_in, shapes_fit
 from rayserve_infra.spec.model import Json
 
 # KubeRay sends an edit within two seconds.
 _OPERATORS_TURN_S = 5
 # A cluster this young may be newer than the status that we read.
 _NEWBORN_S = 2
+_KUBERAYS_HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
 
 
 def repairs(goal: Goal, snapshot: Snapshot, at_once: bool = False) -> Iterator[Repair]:
@@ -30,8 +31,10 @@ def repairs(goal: Goal, snapshot: Snapshot, at_once: bool = False) -> Iterator[R
         yield from _resize(goal, snapshot, at_once)
         if not at_once:
             yield from _restore_config(goal, snapshot)
-    for role in snapshot.services:
-        yield from _update_service(goal, snapshot, role)
+    # Until the switch, a Service leads to the old pods, which the new settings may not suit.
+    is_switched = snapshot.fits(snapshot.active) and not snapshot.is_upgrading
+    for role in snapshot.services if is_switched or at_once else ():
+        yield from _update_service(goal, snapshot, role, with_spec=is_switched)
 
 
 def _clear_the_way(goal: Goal, snapshot: Snapshot, at_once: bool) -> Iterator[Repair]:
@@ -42,17 +45,21 @@ def _clear_the_way(goal: Goal, snapshot: Snapshot, at_once: bool) -> Iterator[Re
         request = Request("PATCH", goal.ray(f"rayservices/{goal.name}/status"), body)
         yield Repair("calling off the upgrade: the running cluster is the declared one", [request])
     if active and not snapshot.fits(active):
-        if goal.recreate and (at_once or snapshot.fits(pending)):
+        if goal.recreate and snapshot.fits(pending):
             yield _stop(goal, active, "the strategy is `recreate`")
-        elif holds(active, "ReplicaFailure") and not any(map(is_up, snapshot.pods_of(active))):
-            yield _stop(goal, active, "it has no pod, and KubeRay takes no edit until it has a head")
-    if pending and not snapshot.fits(pending) and not snapshot.is_accepted and not at_once:
+        elif holds(active, "ReplicaFailure") and not any(map(runs_ray, snapshot.pods_of(active))):
+            yield _stop(goal, active, "Ray runs nowhere in it, and KubeRay takes no edit until it has a head")
+        elif not snapshot.is_upgrading and shapes_fit(snapshot.spec["rayClusterConfig"], active["spec"]):
+            # A new version of KubeRay copies the spec onto the running cluster, and restarts no pod.
+            body = {"metadata": {"annotations": {_KUBERAYS_HASH: "outdated"}}}
+            request = Request("PATCH", goal.ray(f"rayclusters/{name_of(active)}"), body)
+            yield Repair("starting a new cluster: an upgrade of KubeRay swallowed an edit to the pods", [request])
+    if pending and not snapshot.fits(pending) and not snapshot.is_accepted:
         # KubeRay gives such a cluster up only after a pass without an error, which a broken one may never allow.
         yield replace(_stop(goal, pending, "it is left from a failed attempt"), after_s=_OPERATORS_TURN_S)
-    for cluster in snapshot.clusters:
-        # KubeRay would keep it for a minute, as it does an older one that still has requests to finish.
-        is_newer = (created_at(active) if active else 0) < created_at(cluster) < snapshot.now - _NEWBORN_S
-        if is_newer and cluster != pending and not is_leaving(cluster):
+    for cluster in snapshot.abandoned:
+        # KubeRay would let it hold its GPUs for another minute.
+        if created_at(cluster) < snapshot.now - _NEWBORN_S:
             yield _stop(goal, cluster, "it is left from a failed attempt")
 
 
@@ -138,7 +145,7 @@ def _restore_config(goal: Goal, snapshot: Snapshot) -> Iterator[Repair]:
         yield Repair(f"importing {', '.join(goal.reimport)} again, or this Ray would keep a removed setting", requests)
 
 
-def _update_service(goal: Goal, snapshot: Snapshot, role: str) -> Iterator[Repair]:
+def _update_service(goal: Goal, snapshot: Snapshot, role: str, with_spec: bool) -> Iterator[Repair]:
     """KubeRay sets a Service's labels and annotations only once, and its spec only when the cluster changes."""
     service = snapshot.services[role]
     head = snapshot.spec["rayClusterConfig"]["headGroupSpec"]
@@ -152,7 +159,9 @@ def _update_service(goal: Goal, snapshot: Snapshot, role: str) -> Iterator[Repai
     if now == before and not lost_setting({**wanted, "spec": {**wanted["spec"], "ports": []}}, service):
         return
     patch = _with_removals(_service_settings(before, role), wanted)
-    if "ports" in patch["spec"]:
+    if not with_spec:
+        del patch["spec"]
+    elif "ports" in patch["spec"]:
         chosen = {port.get("name"): port for port in wanted["spec"].get("ports", [])}
         own = {port["name"]: port["containerPort"] for port in head["template"]["spec"]["containers"][0]["ports"]}
         names = (port["name"] for port in service["spec"]["ports"] if port["name"] in own)

@@ -1,15 +1,20 @@
 """What the cluster showed at one moment, and what we want it to show."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import yaml
 
-from rayserve_infra.manifests.stamps import pod_groups, template_digests
+from rayserve_infra.manifests.stamps import TEMPLATE_ANNOTATION, pod_groups, template_digests
 from rayserve_infra.rollout.objects import (
     CLUSTER_LABEL,
+    condition,
+    created_at,
     group_of,
+    holds,
     is_head,
     is_leaving,
     label,
@@ -17,6 +22,7 @@ from rayserve_infra.rollout.objects import (
     name_of,
     seconds,
 )
+from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.model import Json
 
 _EDIT_TO_WAIT_S = 5
@@ -79,8 +85,10 @@ class Snapshot:
     routes: Json | None = None
     """The routes of a proxy behind the serve Service, if one answered."""
     ray_error: str = ""
+    no_way_in: bool = False
+    """The error is of the way to Ray, as from a firewall or a service mesh, and not of Ray."""
     blind: bool = False
-    """Ray cannot be reached through the API server, so the RayService's status must do."""
+    """What is missing will not come, so the RayService's status must do in its place."""
     evidence: Evidence = field(default_factory=Evidence)
 
     @property
@@ -116,17 +124,36 @@ class Snapshot:
         return bool(self.service.get("status", {}).get("observedGeneration") == self.service["metadata"]["generation"])
 
     @property
+    def is_first_start(self) -> bool:
+        """Until something in its status changes, KubeRay then records no new generation."""
+        is_initializing = condition(self.service, "Ready").get("reason") == "Initializing"
+        return is_initializing and bool(self.attempt) and not holds(self.attempt, "HeadPodReady")
+
+    @property
+    def by_status(self) -> bool:
+        return self.blind and self.serve is None
+
+    @property
     def edited_at(self) -> float:
         writes = self.service["metadata"].get("managedFields", [])
         return max((seconds(write.get("time")) for write in writes if "subresource" not in write), default=0)
 
     def fits(self, cluster: Json) -> bool:
-        return bool(cluster) and shapes_fit(self.spec["rayClusterConfig"], cluster["spec"])
+        """Whether the cluster has the declared pods, both in its spec and in fact."""
+        declared = self.spec["rayClusterConfig"]
+        stamps = {pod["metadata"].get("annotations", {}).get(TEMPLATE_ANNOTATION) for pod in self.pods_of(cluster)}
+        return bool(cluster) and shapes_fit(declared, cluster["spec"]) and stamps <= {None, *template_digests(declared)}
 
     @property
     def attempt(self) -> Json:
         """The cluster with the declared pods. The faults of any other belong to an earlier attempt."""
         return self.newest if self.fits(self.newest) else {}
+
+    @property
+    def abandoned(self) -> list[Json]:
+        """Clusters that never got the traffic. One that is older than the active one may have requests to finish."""
+        oldest = created_at(self.active) if self.active else 0
+        return [c for c in self.clusters if created_at(c) > oldest and c != self.pending and not is_leaving(c)]
 
     def pods_of(self, cluster: Json, group: str | None = None) -> list[Json]:
         own = (pod for pod in self.pods if cluster and label(pod, CLUSTER_LABEL) == name_of(cluster))
@@ -147,7 +174,7 @@ class Snapshot:
     @cached_property
     def applications(self) -> dict[str, Json]:
         """The state of each declared application on the newest cluster."""
-        if self.blind:
+        if self.by_status:
             known = states_in(self.status("pending" if self.is_upgrading else "active"))
         else:
             known = (self.serve or {}).get("applications", {})
@@ -168,17 +195,23 @@ def shapes_fit(declared: Json, running: Json) -> bool:
     """Whether KubeRay gets from one cluster spec to the other in place: it can add groups at the end."""
     shapes = [template_digests(spec) for spec in (declared, running)]
     if not any(shapes[0]):  # Someone else's RayService.
-        shapes = [
-            [group["template"]["spec"]["containers"][0].get("image") for group in pod_groups(spec)]
-            for spec in (declared, running)
-        ]
+        first_image = ("template", "spec", "containers", 0, "image")
+        shapes = [[dict(leaves(group)).get(first_image) for group in pod_groups(spec)] for spec in (declared, running)]
     return shapes[0][: len(shapes[1])] == shapes[1]
+
+
+class _AsKubeRayReads(yaml.SafeLoader):
+    """Its Go parser keeps a date as text, and takes `1e-3` for a number."""
+
+
+_AsKubeRayReads.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+_AsKubeRayReads.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), None)
 
 
 def parse_config(text: str | None) -> Json:
     """Empty if it cannot be read."""
     try:
-        config = yaml.safe_load(text or "")
+        config = json.loads(json.dumps(yaml.load(text or "", _AsKubeRayReads)))
         applications_in(config)
     except (yaml.YAMLError, AttributeError, TypeError):
         return {}

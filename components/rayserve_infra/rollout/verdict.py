@@ -44,7 +44,7 @@ def judge(goal: Goal, snapshot: Snapshot) -> Verdict:
 
 
 def _faults(goal: Goal, snapshot: Snapshot) -> Iterator[Fault]:
-    yield from rejection_faults(snapshot)
+    yield from rejection_faults(goal, snapshot)
     if snapshot.attempt:
         yield from _pod_faults(goal, snapshot)
         if _has_this_config(snapshot):
@@ -84,7 +84,7 @@ def _needed_groups(snapshot: Snapshot) -> set[str]:
     """Those that hold the rollout up. A pod that the autoscaler added for load may fail without that."""
     head = snapshot.head_of(snapshot.attempt)
     groups = set() if head and holds(head, "Ready") else {HEAD_GROUP}
-    unplaced = snapshot.blind or any(not replica.get("node_id") for replica in snapshot.replicas())
+    unplaced = snapshot.by_status or any(not replica.get("node_id") for replica in snapshot.replicas())
     if unplaced:
         groups |= {group["groupName"] for group in snapshot.attempt["spec"].get("workerGroupSpecs") or []}
     return groups | missing_workers(snapshot).keys()

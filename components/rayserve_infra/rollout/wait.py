@@ -14,6 +14,7 @@ from rayserve_infra.rollout.faults.applications import application_faults
 from rayserve_infra.rollout.faults.operator import config_rejected
 from rayserve_infra.rollout.investigate import investigate
 from rayserve_infra.rollout.masking import masked, pod_secrets
+from rayserve_infra.rollout.objects import holds
 from rayserve_infra.rollout.observe import observe, ray_headers
 from rayserve_infra.rollout.obstacles import SETTLE_S, Fault, Repair
 from rayserve_infra.rollout.repairs import repairs
@@ -23,7 +24,8 @@ from rayserve_infra.rollout.verdict import Verdict, judge
 POLL_S = 1.0
 _OUTAGE_S = 600
 _REFUSED = (400, 403, 422)
-_CONFLICT_TRIES = 5
+_APPLY_S = 30
+_NO_WAY_IN_S = 15
 
 
 class OutOfTime(Refusal):
@@ -45,6 +47,8 @@ class Watch:
     snapshot: Snapshot = field(default_factory=lambda: Snapshot(0, {}))
     _since: dict[Hashable, float] = field(default_factory=dict)
     _inherited: list[Fault] = field(default_factory=list)
+    _has_answered: bool = False
+    _shut_out_at: float | None = None
     _tried: dict[str, Fault | None] = field(default_factory=dict)
 
     async def until_serving(self, timeout_s: float) -> None:
@@ -62,7 +66,9 @@ class Watch:
             for fault in faults:
                 if self._lasted(_kind(fault)) >= fault.patience_s and not has_written:
                     raise Refusal(await self._finding(fault))
-            if time.monotonic() >= deadline:
+            # A fault that is about to count says more than a timeout.
+            grace_s = 2 * SETTLE_S * any(fault.patience_s <= SETTLE_S for fault in faults)
+            if time.monotonic() >= deadline + grace_s:
                 raise await self._out_of_time(timeout_s, step, faults)
             step += "".join(
                 f" ({self._masked(f.cause)}; that may pass)"
@@ -75,20 +81,32 @@ class Watch:
             await asyncio.sleep(POLL_S)
 
     async def apply_without_waiting(self) -> None:
-        for _ in range(_CONFLICT_TRIES):
-            self.snapshot = await observe(self.api, self.goal)
-            due = list(repairs(self.goal, self.snapshot, at_once=True))
+        """Stays only for a write that meets a conflict, and for KubeRay to accept an edit that `recreate` follows."""
+        deadline = time.monotonic() + _APPLY_S
+        while True:
+            snapshot = self.snapshot = await observe(self.api, self.goal)
+            due = [repair for repair in repairs(self.goal, snapshot, at_once=True) if not repair.after_s]
             await self._repair(due)
             for fault in self._tried.values():
                 if fault and not fault.patience_s:
                     raise Refusal(await self._finding(fault))
-            if all(repair.action in self._tried for repair in due):
+            left = [repair.action for repair in due if repair.action not in self._tried]
+            may_recreate = self.goal.recreate and snapshot.service and not snapshot.spec.get("suspend")
+            if may_recreate and snapshot.active and not snapshot.attempt:
+                left.append("stopping the old cluster, since KubeRay has not accepted the edit")
+            if not left:
                 return
-        raise Refusal(Finding("edit-ignored", (), f"gave up {due[0].action}", "run `pulumi up` again"))
+            if time.monotonic() >= deadline:
+                raise Refusal(Finding("edit-ignored", (), f"gave up {left[0]}", f"see `{self._diagnose_command}`"))
+            await asyncio.sleep(POLL_S)
+
+    @property
+    def _diagnose_command(self) -> str:
+        return f"rayserve-infra diagnose {self.goal.name} -n {self.goal.namespace}"
 
     async def _look(self) -> Verdict:
         try:
-            snapshot = await observe(self.api, self.goal)
+            snapshot = self._blind_if_shut_out(await observe(self.api, self.goal))
             if judge(self.goal, snapshot).waiting_for:
                 snapshot = await investigate(self.api, self.goal, snapshot, self.snapshot.evidence)
         except Refusal as refusal:
@@ -103,6 +121,17 @@ class Watch:
         if is_first and snapshot.service and snapshot.attempt:
             self._inherited = [*verdict.faults, *application_faults(self.goal, snapshot)]
         return verdict
+
+    def _blind_if_shut_out(self, snapshot: Snapshot) -> Snapshot:
+        """One slow reply proves nothing, and a Ray that has answered before is not behind a firewall."""
+        if snapshot.serve is not None:
+            self._has_answered = True
+        is_shut_out = snapshot.no_way_in and holds(snapshot.newest, "HeadPodReady")
+        if not is_shut_out or (self._has_answered and snapshot.serve is None):
+            self._shut_out_at = None
+            return snapshot
+        self._shut_out_at = self._shut_out_at or time.monotonic()
+        return replace(snapshot, blind=time.monotonic() - self._shut_out_at >= _NO_WAY_IN_S)
 
     def _keep_time(self, present: Iterable[Hashable]) -> None:
         self._since = {key: self._since.get(key, time.monotonic()) for key in present}
@@ -154,8 +183,7 @@ class Watch:
             suspect = await self._finding(faults[0])
             return OutOfTime(replace(suspect, rule="timeout", message=f"{cause}: {suspect.message}"), step, suspect)
         said = [found.get("message", "") for *_, found in self.snapshot.deployments()] if self.snapshot.service else []
-        command = f"rayserve-infra diagnose {self.goal.name} -n {self.goal.namespace}"
-        help = f"if that is only slow, raise `wait.timeout_s`; `{command}` looks again"
+        help = f"if that is only slow, raise `wait.timeout_s`; `{self._diagnose_command}` looks again"
         return OutOfTime(
             await self._finding(Fault("timeout", cause, help, "\n".join([self.snapshot.ray_error, *said]))), step, None
         )

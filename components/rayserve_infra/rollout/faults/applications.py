@@ -68,7 +68,7 @@ def application_faults(goal: Goal, snapshot: Snapshot) -> Iterator[Fault]:
         else:
             # An edit makes Ray import the application again by itself.
             is_fresh = not failed and goal.has_edited(snapshot)
-            retry = () if snapshot.blind or is_fresh else _redeploy(goal, snapshot, name, failed)
+            retry = () if snapshot.by_status or is_fresh else _redeploy(goal, snapshot, name, failed)
             yield Fault(rule, f"application `{name}` failed to deploy: {cause}", help, said, retry=retry)
 
 

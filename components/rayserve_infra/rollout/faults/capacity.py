@@ -78,7 +78,7 @@ def _demand(snapshot: Snapshot, application: str, name: str, deployment: Json) -
     running = sum(replica["state"] == "RUNNING" for replica in deployment.get("replicas", []))
     return _Demand(
         who=f"`{name}` of application `{application}`",
-        replicas=int(bool(told)) if snapshot.blind else least_replicas(deployment),
+        replicas=int(bool(told)) if snapshot.by_status else least_replicas(deployment),
         bundles=[{key: size for key, size in bundle.items() if size} for bundle in bundles],
         selector={
             key: value for key, value in exact.items() if "ray.io/" not in key and not re.match(r"!|in\(", value)

@@ -25,7 +25,9 @@ _KINDS = {"secret": "Secret", "configmap": "ConfigMap", "persistentvolumeclaim":
 _MISSING_PROGRAM = (
     r'exec: \\?"(?:\S*/)?([\w.-]+)\\?": (?:stat|executable)|\b(wget|grep|ray|bash): (?:command )?not found'
 )
-_MISMATCH = "ersion mismatch"  # `ray start` has a capital V, and `ray health-check` has none.
+# From `ray health-check`, and from `ray start`.
+_MISMATCH = r".*(Ray version mismatch: cluster has|Version mismatch: The cluster was started with)"
+_KILLED = (None, "137", "143")
 _RECENT_S = 120
 
 
@@ -59,12 +61,13 @@ def _container_faults(snapshot: Snapshot, pod: Json, container: Json, since: flo
         yield missing_object(describe(pod), said) or fault
     if container.get("ready") or (init and ended.get("exitCode") == 0):
         return
-    if _MISMATCH in log:
+    if re.search(_MISMATCH, log):
         yield _version_mismatch(describe(pod), log)
     is_down = "running" not in state
     is_recent = seconds(ended.get("finishedAt")) >= max(since, snapshot.now - _RECENT_S)
     # One crash may be bad luck, but memory that was too little once will be again.
-    if ended and ((is_down and container.get("restartCount")) or (ended.get("reason") == "OOMKilled" and is_recent)):
+    restarts = container.get("restartCount", 0)
+    if ended and ((is_down and restarts) or (is_recent and (restarts > 1 or ended.get("reason") == "OOMKilled"))):
         yield _exit_fault(who, ended, log, init)
 
 
@@ -72,6 +75,8 @@ def replaced_pod_faults(snapshot: Snapshot, groups: set[str], since: float) -> I
     """With Ray's autoscaler a pod may not restart. KubeRay deletes one that fails, and only its event remains."""
     for group in sorted(groups):
         exits = [found for name, found in replaced_pods(snapshot, since) if name == group]
+        # A pod that was killed, as when a spot node is taken back, has not crashed.
+        exits = [found for found in exits if found["reason"] == "OOMKilled" or found["exitCode"] not in _KILLED]
         if len(exits) > 1 or any(found["reason"] == "OOMKilled" for found in exits):
             logs = (log for key, log in snapshot.evidence.logs.items() if key.startswith(f"{group}/"))
             yield _exit_fault(
@@ -98,7 +103,7 @@ def _exit_fault(who: str, ended: Json, log: str, init: bool) -> Fault:
     evidence = f"{log}\n{ended.get('message', '')}"
     if ended.get("reason") == "OOMKilled":
         return Fault("out-of-memory", f"{who} was killed for memory", "raise its `memory`", evidence, 0)
-    if _MISMATCH in log:
+    if re.search(_MISMATCH, log):
         return _version_mismatch(who, log)
     code = "" if ended.get("exitCode") is None else f" with code {ended['exitCode']}"
     if init:
@@ -120,7 +125,7 @@ def _missing_program(who: str, evidence: str) -> Fault | None:
 
 
 def _version_mismatch(who: str, log: str) -> Fault:
-    lines = log[log.rfind("\n", 0, log.rindex(_MISMATCH)) + 1 :].splitlines()[:6]
+    lines = log[[*re.finditer(_MISMATCH, log)][-1].start() :].splitlines()[:6]
     excerpt = "\n".join(takewhile(lambda line: "elapsed" not in line, lines))
     cause = f"{who} has another version of Ray or Python than the head"
     return Fault("version-mismatch", cause, "build the head's and the workers' images on one base", excerpt, 0)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from rayserve_infra.rollout.objects import containers, describe
-from rayserve_infra.rollout.obstacles import Fault
+from rayserve_infra.rollout.objects import containers, describe, last_seen_at
+from rayserve_infra.rollout.obstacles import SETTLE_S, Fault
 from rayserve_infra.rollout.snapshot import Snapshot
 from rayserve_infra.spec.model import Json
 
@@ -55,14 +55,19 @@ def pull_faults(snapshot: Snapshot, pod: Json) -> Iterator[Fault]:
             continue
         image, said = container["image"], waiting.get("message", "")
         # An older kubelet gives the reason only in an event, once it backs off.
-        told = [event["message"] for event in snapshot.events_of(pod, "Failed") if f'"{image}":' in event["message"]]
-        said = told[-1] if told else said
+        failures = [event for event in snapshot.events_of(pod, "Failed") if f'"{image}":' in event["message"]]
+        said = failures[-1]["message"] if failures else said
+        # The status keeps the last failure while the next pull runs.
+        pulls = [event for event in snapshot.events_of(pod, "Pulling") if f'"{image}"' in event["message"]]
+        if failures and pulls and last_seen_at(pulls[-1]) > last_seen_at(failures[-1]):
+            continue
+        is_blip = "timeout" in said and sum(event.get("count") or 1 for event in failures) == 1
         # The image's own name may hold any of the words.
         words = re.sub(r'\\?"[^"]*"', "", f"{waiting['reason']} {said}").replace(image, "")
         start = f"{describe(pod)} cannot pull {image}"
         for pattern, rule, cause, help in _CAUSES:
             if re.search(pattern, words, re.IGNORECASE):
-                yield Fault(rule, f"{start}: {cause}", help, said)
+                yield Fault(rule, f"{start}: {cause}", help, said, _PASSING_TROUBLE_S if is_blip else SETTLE_S)
                 break
         else:
             yield Fault("image-pull", start, "check the registry's health and limits", said, _PASSING_TROUBLE_S)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rayserve_infra.rollout.differences import lost_setting
 from rayserve_infra.rollout.objects import condition, containers, last_exit, last_seen_at, name_of
-from rayserve_infra.rollout.obstacles import Fault
+from rayserve_infra.rollout.obstacles import Fault, patience
 from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.spec.model import Json
 
@@ -26,7 +26,7 @@ def drift_faults(goal: Goal, snapshot: Snapshot) -> Iterator[Fault]:
         yield Fault("drift", "the RayService was suspended outside Pulumi", help)
 
 
-def rejection_faults(snapshot: Snapshot) -> Iterator[Fault]:
+def rejection_faults(goal: Goal, snapshot: Snapshot) -> Iterator[Fault]:
     def since_the_edit(*reasons: str) -> list[str]:
         events = snapshot.events_of(snapshot.service, *reasons)
         return [event["message"] for event in events if last_seen_at(event) >= snapshot.edited_at]
@@ -43,7 +43,7 @@ def rejection_faults(snapshot: Snapshot) -> Iterator[Fault]:
         # That reason lingers after a correction. Events last an hour, so their absence proves little.
         is_new = since_the_edit("InvalidRayServiceSpec", "InvalidRayServiceMetadata")
         fault = ("spec-rejected", "KubeRay rejects the spec", "correct the setting or the patch that it names")
-        yield Fault(*fault, ready["message"], 0 if is_new else _SWALLOWED_S)
+        yield Fault(*fault, ready["message"], 0 if is_new else patience(_SWALLOWED_S, _age(goal, snapshot)))
     for said in since_the_edit("FailedToUpdateServeApplications")[-1:]:
         if snapshot.attempt and name_of(snapshot.attempt) in said and not re.search(_NO_ANSWER, said):
             yield config_rejected(said.rpartition("err: ")[2])
@@ -62,13 +62,24 @@ def operator_faults(goal: Goal, snapshot: Snapshot) -> Iterator[Fault]:
         yield Fault("namespace-unwatched", cause, "add the namespace to the operator's `watch_namespaces`")
     if watching and not any(found.get("status", {}).get("readyReplicas") for found in watching):
         yield _operator_down(watching[0], snapshot.evidence.operator_pods)
-    if not snapshot.is_accepted and not snapshot.spec.get("suspend"):
+    if not (snapshot.is_accepted or snapshot.is_first_start or snapshot.spec.get("suspend")):
         help = f"check that an operator runs and watches {goal.namespace}, and read its log"
-        yield Fault("operator-silent", "KubeRay does not act on this version", help, patience_s=_SILENCE_S)
+        yield Fault(
+            "operator-silent",
+            "KubeRay does not act on this version",
+            help,
+            "",
+            patience(_SILENCE_S, _age(goal, snapshot)),
+        )
     elif snapshot.newest and not snapshot.attempt:
         cause = f"KubeRay has started no new cluster, and {name_of(snapshot.newest)} has the former pods"
         help = "remove `upgradeStrategy.type: None`, if it is set"
-        yield Fault("edit-ignored", cause, help, patience_s=_SWALLOWED_S)
+        yield Fault("edit-ignored", cause, help, patience_s=patience(_SWALLOWED_S, _age(goal, snapshot)))
+
+
+def _age(goal: Goal, snapshot: Snapshot) -> float:
+    """This attempt may have mended the operator, so the time before it does not count."""
+    return snapshot.now - max(snapshot.edited_at, goal.since)
 
 
 def _watched(deployment: Json) -> list[str]:

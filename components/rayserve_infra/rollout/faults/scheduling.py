@@ -18,7 +18,7 @@ from rayserve_infra.rollout.objects import (
     label,
     name_of,
 )
-from rayserve_infra.rollout.obstacles import Fault, Repair
+from rayserve_infra.rollout.obstacles import Fault, Repair, patience
 from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.spec.model import Json
 
@@ -48,7 +48,8 @@ def scheduling_faults(snapshot: Snapshot, pod: Json) -> Iterator[Fault]:
     elif answer:
         yield replace(fault, evidence=f"{said}\n{answer['message']}")
     else:
-        yield replace(fault, patience_s=_AUTOSCALERS_TURN_S) if snapshot.evidence.may_add_nodes else fault
+        turn_s = _AUTOSCALERS_TURN_S if snapshot.evidence.may_add_nodes else 0
+        yield replace(fault, patience_s=patience(turn_s, max(0, snapshot.now - created_at(pod))))
 
 
 def _autoscalers_answer(snapshot: Snapshot, pod: Json) -> Json:
