@@ -26,7 +26,7 @@ e2e: local-cluster-possible .venv/.dev
 	$(BIN)/pytest tests/e2e --exitfirst --verbose --capture=no --durations=0
 
 faults: local-cluster-possible .venv/.dev
-	EVERY_FAULT=1 $(BIN)/pytest tests/e2e/test_trial_faults.py --verbose --capture=no
+	EVERY_FAULT=1 $(BIN)/pytest tests/e2e/test_trial_faults.py --tb=short --verbose --capture=no
 
 local-cluster-possible:
 	@test -n "$$CONTEXT" || $(PYTHON) -m sandbox.cluster.host

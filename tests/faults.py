@@ -61,7 +61,11 @@ FAULTS = {
     ),
     "taint": Case("taint", ["nvidia.com/gpu=present:NoSchedule"], worker(pool="untolerated")),
     "selector": Case("no-node", ["pool=absent"], worker(pool="absent")),
-    "too-few-gpus": Case("no-room", ["nvidia.com/gpu", "upgrade_strategy: recreate"], worker(gpus=2, replicas=2)),
+    "too-few-gpus": Case(
+        "no-room",
+        ["nvidia.com/gpu", "upgrade_strategy: recreate"],
+        worker(gpus=2, replicas=2) | model(num_replicas=3, ray_actor_options={"num_cpus": 0, "num_gpus": 1}),
+    ),
     "init-container": Case(
         "init-failed", ["`fetch`", "code 3", "| no such bucket"], worker(**pod(initContainers=[FETCH]))
     ),

@@ -24,7 +24,9 @@ _LEFT_OUT = {
     *("controller_info", "controller_health_metrics", "target_groups", "deployment_topology", "recent_dead_replicas"),
     *("request_router_config", "log_file_path", "worker_id", "actor_id", "actor_name", "node_instance_id"),
     *("fieldsType", "apiVersion", "reportingComponent", "reportingInstance", "source", "eventTime", "firstTimestamp"),
+    *("lastHeartbeatTime", "tolerationSeconds", "allocatedResourcesStatus", "capacity", "addresses", "action"),
 }
+_ROUTINE = ("Created", "Updated", "Started", "Scheduled", "DeletedRayCluster")
 
 
 def _waits_for(words):
@@ -49,6 +51,17 @@ def _trimmed(data):
     return [_trimmed(item) for item in data] if isinstance(data, list) else data
 
 
+def as_text(parts):
+    evidence = parts["evidence"]
+    evidence["neighbours"] = [pod for pod in evidence["neighbours"] if pod not in parts["pods"]]
+    evidence["events"] = [event for event in evidence["events"] if not event["reason"].startswith(_ROUTINE)]
+    for event in evidence["events"]:
+        event["metadata"] = {"creationTimestamp": event["metadata"]["creationTimestamp"]}
+    for item in (*parts["clusters"], *parts["pods"], *parts["services"].values(), *evidence["nodes"]):
+        item["metadata"].pop("managedFields", None)
+    return json.dumps(_trimmed(parts), separators=(",", ":")).replace(HUB_KEY, "[secret]") + "\n"
+
+
 def record(kubeconfig, wanted, save, timeout_s=300):
     """`wanted` maps names to tests of a verdict. Returns the time at which the last of them has passed."""
 
@@ -61,8 +74,7 @@ def record(kubeconfig, wanted, save, timeout_s=300):
                 evidence = snapshot.evidence
                 for name in [name for name, test in left.items() if snapshot.service and test(judge(GOAL, snapshot))]:
                     if save:
-                        text = json.dumps(_trimmed(dataclasses.asdict(snapshot)), separators=(",", ":"))
-                        (FOLDER / f"{name}.json").write_text(text.replace(HUB_KEY, "[secret]") + "\n")
+                        (FOLDER / f"{name}.json").write_text(as_text(dataclasses.asdict(snapshot)))
                     del left[name]
                 await asyncio.sleep(0.3)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rayserve_infra.manifests.code import ship
 from rayserve_infra.manifests.ray_service import Companions, ray_service
-from rayserve_infra.rollout.snapshot import parse_config
+from rayserve_infra.rollout.config import parse_config
 from tests.builders import service
 from tests.ray_schema import rays_account
 from tests.rollout.recorded import recorded

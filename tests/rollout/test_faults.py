@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from rayserve_infra.rollout.verdict import judge
-from tests.rollout.recorded import GOAL, model, recorded, red, worker_of
+from tests.rollout.recorded import GOAL, declare, model, recorded, red, worker_of
 
 # Cluster Autoscaler, and then Karpenter.
 TRIGGERED = ("TriggeredScaleUp", "pod triggered scale-up: [{gpu-pool 0->1 (max: 3)}]")
@@ -156,3 +156,7 @@ def test_a_gpu_drivers_version_mismatch_is_not_rays():
     snapshot = recorded("crash")
     snapshot.evidence.logs["headgroup/ray"] = "Failed to initialize NVML: Driver/library version mismatch"
     assert red(snapshot) == ["crash"]
+
+
+def test_an_upgrade_whose_placed_pods_hold_its_replicas_gets_the_rest_after_the_switch():
+    assert red(declare(recorded("too-few-gpus"), "num_replicas: 3", "num_replicas: 2")) == []

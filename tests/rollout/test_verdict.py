@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from rayserve_infra.manifests.stamps import TEMPLATE_ANNOTATION
+from rayserve_infra.rollout.config import parse_config
 from rayserve_infra.rollout.differences import config_difference
 from rayserve_infra.rollout.obstacles import SETTLE_S
-from rayserve_infra.rollout.snapshot import parse_config
 from rayserve_infra.rollout.verdict import judge
 from tests.faults import FAULTS
 from tests.ray_schema import rays_account

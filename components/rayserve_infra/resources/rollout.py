@@ -10,9 +10,10 @@ from packaging.version import Version
 
 from rayserve_infra.findings import Refusal
 from rayserve_infra.kube.api import Api
+from rayserve_infra.rollout.config import applications_in, parse_config
 from rayserve_infra.rollout.forecast import UNKNOWN, forecast, losing_overrides
 from rayserve_infra.rollout.observe import ask_ray, observe
-from rayserve_infra.rollout.snapshot import Goal, applications_in, parse_config
+from rayserve_infra.rollout.snapshot import Goal
 from rayserve_infra.rollout.wait import Watch
 from rayserve_infra.spec.deferred import leaves, map_leaves
 from rayserve_infra.spec.model import Json

@@ -3,7 +3,7 @@
 import logging
 
 from rayserve_infra.findings import Location, dotted
-from rayserve_infra.rollout.snapshot import applications_in
+from rayserve_infra.rollout.config import applications_in
 from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.values import amount

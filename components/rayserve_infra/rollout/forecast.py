@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from rayserve_infra.manifests.offers import gpus_in, worker_bounds
 from rayserve_infra.manifests.stamps import pod_groups
+from rayserve_infra.rollout.config import applications_in, parse_config
 from rayserve_infra.rollout.differences import config_difference
 from rayserve_infra.rollout.objects import count, is_up, pod_range
-from rayserve_infra.rollout.snapshot import Snapshot, applications_in, parse_config, shapes_fit
+from rayserve_infra.rollout.snapshot import Snapshot, shapes_fit
 from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.groups import Group
 from rayserve_infra.spec.model import Json

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rayserve_infra.manifests.offers import worker_bounds
 from rayserve_infra.manifests.stamps import pod_groups
+from rayserve_infra.rollout.config import applications_in
 from rayserve_infra.rollout.differences import config_difference, lost_setting
 from rayserve_infra.rollout.objects import (
     condition,
@@ -18,7 +19,7 @@ from rayserve_infra.rollout.objects import (
     name_of,
     seconds,
 )
-from rayserve_infra.rollout.snapshot import Goal, Snapshot, applications_in
+from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.spec.model import Json
 
 GCS_WAITER = "wait-gcs-ready"

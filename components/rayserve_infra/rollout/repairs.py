@@ -9,10 +9,11 @@ from dataclasses import replace
 from rayserve_infra.kube.request import Request
 from rayserve_infra.manifests.offers import worker_bounds
 from rayserve_infra.manifests.stamps import SETTINGS_ANNOTATION, template_digests
+from rayserve_infra.rollout.config import applications_in
 from rayserve_infra.rollout.differences import config_difference, lost_setting
 from rayserve_infra.rollout.objects import created_at, holds, is_up, name_of, pod_range, runs_ray
 from rayserve_infra.rollout.obstacles import Fault, Repair
-from rayserve_infra.rollout.snapshot import Goal, Snapshot, applications_in, shapes_fit
+from rayserve_infra.rollout.snapshot import Goal, Snapshot, shapes_fit
 from rayserve_infra.spec.model import Json
 
 # KubeRay sends an edit within two seconds.

@@ -1,14 +1,11 @@
 """What the cluster showed at one moment, and what we want it to show."""
 
-import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import yaml
-
 from rayserve_infra.manifests.stamps import TEMPLATE_ANNOTATION, pod_groups, template_digests
+from rayserve_infra.rollout.config import applications_in, parse_config
 from rayserve_infra.rollout.objects import (
     CLUSTER_LABEL,
     condition,
@@ -198,28 +195,6 @@ def shapes_fit(declared: Json, running: Json) -> bool:
         first_image = ("template", "spec", "containers", 0, "image")
         shapes = [[dict(leaves(group)).get(first_image) for group in pod_groups(spec)] for spec in (declared, running)]
     return shapes[0][: len(shapes[1])] == shapes[1]
-
-
-class _AsKubeRayReads(yaml.SafeLoader):
-    """Its Go parser keeps a date as text, and takes `1e-3` for a number."""
-
-
-_AsKubeRayReads.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-_AsKubeRayReads.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), None)
-
-
-def parse_config(text: str | None) -> Json:
-    """Empty if it cannot be read."""
-    try:
-        config = json.loads(json.dumps(yaml.load(text or "", _AsKubeRayReads)))
-        applications_in(config)
-    except (yaml.YAMLError, AttributeError, TypeError):
-        return {}
-    return dict(config)
-
-
-def applications_in(config: Json) -> dict[str, Json]:
-    return {app.get("name", "default"): app for app in config.get("applications") or []}
 
 
 def states_in(status: Json) -> dict[str, Json]:

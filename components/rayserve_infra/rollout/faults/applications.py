@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from rayserve_infra.kube.request import Request
+from rayserve_infra.rollout.config import applications_in
 from rayserve_infra.rollout.objects import name_of
 from rayserve_infra.rollout.obstacles import SETTLE_S, Fault
-from rayserve_infra.rollout.snapshot import Goal, Snapshot, applications_in
+from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.spec.model import Json
 
 # The first that matches Ray's message: a pattern, a rule, a cause and a fix.

@@ -3,14 +3,16 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rayserve_infra.manifests.offers import Offer, offers
-from rayserve_infra.rollout.objects import count
+from rayserve_infra.rollout.config import applications_in
+from rayserve_infra.rollout.objects import count, group_of
 from rayserve_infra.rollout.obstacles import Fault
 from rayserve_infra.rollout.progress import least_replicas
-from rayserve_infra.rollout.snapshot import Snapshot, applications_in
+from rayserve_infra.rollout.snapshot import Snapshot
 from rayserve_infra.spec.model import Json
 
 _RULE = "replica-never-fits"
@@ -34,9 +36,27 @@ def capacity_faults(snapshot: Snapshot) -> Iterator[Fault]:
     if all(state["status"] == "RUNNING" for state in snapshot.applications.values()):
         return
     # The declared counts, which the running cluster may not have yet.
-    pods = [offer for offer in offers(snapshot.spec["rayClusterConfig"]) if offer.most_pods]
+    yield from _shortfalls(snapshot, list(snapshot.deployments()), offers(snapshot.spec["rayClusterConfig"]))
+
+
+def placed_pods_may_do(snapshot: Snapshot) -> bool:
+    """Whether the replicas may fit into the pods that have a node. Until Ray lists them, the config tells of some."""
+    placed = Counter(group_of(pod) for pod in snapshot.pods_of(snapshot.attempt) if pod["spec"].get("nodeName"))
+    head, *workers = offers(snapshot.attempt["spec"])
+    declared = [
+        (name, entry["name"], {"target_num_replicas": entry["num_replicas"]})
+        for name, application in applications_in(snapshot.config).items()
+        for entry in application.get("deployments") or []
+        if isinstance(entry.get("num_replicas"), int) and not snapshot.config.get("target_capacity")
+    ]
+    pods = [head, *(replace(offer, most_pods=placed[offer.group]) for offer in workers)]
+    return not any(_shortfalls(snapshot, list(snapshot.deployments()) or declared, pods))
+
+
+def _shortfalls(snapshot: Snapshot, deployments: list[tuple[str, str, Json]], groups: list[Offer]) -> Iterator[Fault]:
+    pods = [offer for offer in groups if offer.most_pods]
     table = "\n".join(f"{o.group}: up to {count(o.most_pods, 'pod')}, each with {_spell(o.resources)}" for o in pods)
-    demands = [demand for found in snapshot.deployments() if (demand := _demand(snapshot, *found)).replicas]
+    demands = [demand for found in deployments if (demand := _demand(snapshot, *found)).replicas]
     help = "lower its replicas or `ray_actor_options`, or give a worker group more pods or larger ones"
     for demand in demands:
         evidence = f"{demand.message}\n{table}"

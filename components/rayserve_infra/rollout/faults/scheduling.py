@@ -1,18 +1,22 @@
 """Pods that get no node, or are not even made."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from rayserve_infra.kube.request import Request
+from rayserve_infra.manifests.offers import gpus_in
 from rayserve_infra.manifests.ray_service import SERVICE_LABEL
+from rayserve_infra.rollout.faults.capacity import placed_pods_may_do
 from rayserve_infra.rollout.faults.containers import missing_object
 from rayserve_infra.rollout.objects import (
     CLUSTER_LABEL,
     condition,
     created_at,
     describe,
+    group_of,
     holds,
     is_leaving,
     label,
@@ -40,7 +44,10 @@ def scheduling_faults(snapshot: Snapshot, pod: Json) -> Iterator[Fault]:
     answer = _autoscalers_answer(snapshot, pod)
     if answer.get("reason") in ("TriggeredScaleUp", "Nominated"):
         return
-    if (fault.rule == "no-room" and _room_is_coming(snapshot)) or "unbound" in said or _node_is_coming(snapshot, pod):
+    lacks_room, lacks_gpus = fault.rule == "no-room", bool(re.search(r"Insufficient \S*(gpu|mig-)", said))
+    if lacks_room and _switch_makes_room(snapshot, pod):
+        yield replace(fault, patience_s=math.inf)
+    elif (lacks_room and _room_is_coming(snapshot, lacks_gpus)) or "unbound" in said or _node_is_coming(snapshot, pod):
         yield replace(fault, patience_s=_UNDER_WAY_S)
     elif answer.get("reason") == "FailedScaleUp" or "backoff after failed" in answer.get("message", ""):
         cause = f"the cloud gives no node for {describe(pod)}: it is out of that machine, or a quota is used up"
@@ -114,10 +121,17 @@ def _node_is_coming(snapshot: Snapshot, pod: Json) -> bool:
     )
 
 
-def _room_is_coming(snapshot: Snapshot) -> bool:
+def _switch_makes_room(snapshot: Snapshot, pod: Json) -> bool:
+    """KubeRay moves the traffic once the replicas run, even with pods missing, and then frees the old cluster."""
+    has_some = any(found["spec"].get("nodeName") for found in snapshot.pods_of(snapshot.attempt, group_of(pod)))
+    return bool(snapshot.active) and snapshot.is_upgrading and has_some and placed_pods_may_do(snapshot)
+
+
+def _room_is_coming(snapshot: Snapshot, for_gpus: bool = False) -> bool:
     staying = {name_of(cluster) for cluster in (snapshot.active, snapshot.pending) if cluster}
     placed = [pod for pod in (*snapshot.pods, *snapshot.evidence.neighbours) if pod["spec"].get("nodeName")]
-    if any(is_leaving(pod) or (pod in snapshot.pods and label(pod, CLUSTER_LABEL) not in staying) for pod in placed):
+    going = (p for p in placed if is_leaving(p) or (p in snapshot.pods and label(p, CLUSTER_LABEL) not in staying))
+    if any(gpus_in(pod["spec"]) or not for_gpus for pod in going):
         return True
     # Another service whose upgrade has found room gives its old cluster's back.
     others = defaultdict(list)

@@ -1,0 +1,30 @@
+"""Reading the Serve config of a RayService."""
+
+import json
+import re
+
+import yaml
+
+from rayserve_infra.spec.model import Json
+
+
+class _AsKubeRayReads(yaml.SafeLoader):
+    """Its Go parser keeps a date as text, and takes `1e-3` for a number."""
+
+
+_AsKubeRayReads.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+_AsKubeRayReads.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), None)
+
+
+def parse_config(text: str | None) -> Json:
+    """Empty if it cannot be read."""
+    try:
+        config = json.loads(json.dumps(yaml.load(text or "", _AsKubeRayReads)))
+        applications_in(config)
+    except (yaml.YAMLError, AttributeError, TypeError):
+        return {}
+    return dict(config)
+
+
+def applications_in(config: Json) -> dict[str, Json]:
+    return {app.get("name", "default"): app for app in config.get("applications") or []}
