@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rayserve_infra.checks.patches import check_patches
+from rayserve_infra.checks.pools import check_pools
 from rayserve_infra.checks.service import check_service
 from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.manifests import placeholder
 from rayserve_infra.manifests.chart import chart_source
 from rayserve_infra.manifests.code import ShippedCode, pack
 from rayserve_infra.spec.operator import OperatorSpec
-from rayserve_infra.spec.pools import ExistingNodesSpec
 from rayserve_infra.spec.service import ServiceSpec
 from rayserve_infra.spec.stack import StackSpec
 
@@ -49,11 +49,6 @@ def check_stack(stack: StackSpec) -> Iterator[Finding]:
         chart_source(stack.operator)
     except Refusal as refusal:
         yield from (finding.under("operator") for finding in refusal.findings)
-    pool_of_node: dict[object, str] = {}
-    for name, pool in stack.pools.items():
-        for node in pool.nodes if isinstance(pool, ExistingNodesSpec) else ():
-            if isinstance(node, str) and (first := pool_of_node.setdefault(node, name)) != name:
-                message = f"{node} is also in the pool `{first}`"
-                yield Finding("node-taken", ("pools", name, "nodes"), message, "list each node in one pool")
+    yield from check_pools(stack)
     for service in stack.placed_services():
         yield from (found.under("services", service.name) for found in review_service(service, stack.operator).findings)

@@ -10,13 +10,10 @@ from rayserve_infra.resources.cluster import Cluster
 from rayserve_infra.resources.component import child_options
 from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, check_namespace, owned_namespace
 from rayserve_infra.resources.operator import KubeRay, check_operator
-from rayserve_infra.resources.pools.existing_nodes import ExistingNodePool
+from rayserve_infra.resources.pools.kinds import make_pools
 from rayserve_infra.resources.pools.pool import Pool
-from rayserve_infra.resources.pools.referenced import ReferencedPool
 from rayserve_infra.resources.reporting import refusals_end_the_run
 from rayserve_infra.resources.service import RayService
-from rayserve_infra.spec.model import Model
-from rayserve_infra.spec.pools import ExistingNodesSpec, PoolSpec
 from rayserve_infra.spec.stack import StackSpec
 
 
@@ -45,25 +42,20 @@ class ServeStack(pulumi.ComponentResource):
             checked = check_namespace(self.cluster.access, namespace, create, setting, checked)
 
         first = child_options(self, opts, once=checked)
-        self.pools = {key: self._pool(pool, first) for key, pool in spec.pools.items()}
+        self.pools = make_pools(spec, self.cluster, first)
         in_cluster = child_options(self, opts, once=checked, provider=self.cluster)
         made = [owned_namespace(f"{name}-{key}", key, in_cluster) for key, (create, _) in namespaces.items() if create]
 
         # Nothing starts before the taints are on, or it could land on a GPU node.
         then = child_options(self, opts, once=checked, depends_on=[*made, *self.pools.values()])
         operator: dict[str, Any] = {"create_namespace": False} if spec.operator.install else {}
-        self.operator = KubeRay(name, cluster=self.cluster, **{**_settings(spec.operator), **operator}, opts=then)
+        self.operator = KubeRay(name, cluster=self.cluster, **{**spec.operator.settings(), **operator}, opts=then)
         self.services = {}
         for service in spec.placed_services(self.pools):
             self.services[service.name] = RayService(
-                service.name, operator=self.operator, **_settings(service), opts=then
+                service.name, operator=self.operator, **service.settings(), opts=then
             )
         self.register_outputs({})
-
-    def _pool(self, pool: PoolSpec, opts: pulumi.ResourceOptions) -> Pool:
-        if isinstance(pool, ExistingNodesSpec):
-            return ExistingNodePool(pool.name, cluster=self.cluster, **_settings(pool), opts=opts)
-        return ReferencedPool(pool.name, **_settings(pool), opts=opts)
 
 
 def _namespaces(spec: StackSpec) -> dict[str, tuple[bool, str]]:
@@ -73,7 +65,3 @@ def _namespaces(spec: StackSpec) -> dict[str, tuple[bool, str]]:
         wanted[spec.operator.namespace] = (spec.operator.create_namespace, "operator.create_namespace")
     # One that is an Output is another resource's to make.
     return {name: how for name, how in wanted.items() if isinstance(name, str) and name not in BUILT_IN_NAMESPACES}
-
-
-def _settings(spec: Model) -> dict[str, Any]:
-    return {key: value for key, value in spec.given().items() if key != "name"}

@@ -39,6 +39,10 @@ class Model(BaseModel):
         """The fields that the user set."""
         return {name: value for name, value in self if name in self.model_fields_set}
 
+    def settings(self) -> dict[str, Any]:
+        """The keywords for its component, which takes the name by itself."""
+        return {key: value for key, value in self.given().items() if key != "name"}
+
 
 def text(value: object) -> str | Deferred:
     if isinstance(value, str) or is_deferred(value):

@@ -27,6 +27,9 @@ class Machine(Model):
     accelerator_type: ResourceName | None = None
     """Ray's name for the GPU, such as `L4`."""
     gpu_resource: LabelKey = "nvidia.com/gpu"
+    allocatable_cpu: Cpu | None = None
+    """The most that the kubelet leaves to pods. Left out, all of `cpu`."""
+    allocatable_memory: Memory | None = None
 
 
 class PoolBase(Model):
