@@ -7,7 +7,7 @@ MODEL_URL :=
 RECORD :=
 export CONTEXT CHART MODEL_URL RECORD
 
-.PHONY: demo down test e2e faults local-cluster-possible
+.PHONY: demo down test generated e2e faults local-cluster-possible
 
 demo: local-cluster-possible .venv/.demo
 	@$(BIN)/python -m sandbox demo
@@ -21,6 +21,10 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest --ignore=tests/e2e
+
+generated: .venv/.demo
+	$(BIN)/rayserve-infra rules > docs/rules.md
+	$(BIN)/rayserve-infra schema > stacks/stack.schema.json
 
 e2e: local-cluster-possible .venv/.dev
 	$(BIN)/pytest tests/e2e --exitfirst --verbose --capture=no --durations=0

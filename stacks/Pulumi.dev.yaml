@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=stack.schema.json
 # Small and CPU-only: it fits kind or minikube on a laptop. Every setting is in docs/stack-settings.md.
 config:
   rayserve:context: kind-kind

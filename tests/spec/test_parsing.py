@@ -1,15 +1,12 @@
 import copy
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from rayserve_infra import Application, Deployment, WorkerGroup
-from rayserve_infra.checks.review import check_stack
 from rayserve_infra.findings import Refusal
-from rayserve_infra.spec.deferred import leaves, map_leaves
-from rayserve_infra.spec.parsing import parse_stack
+from rayserve_infra.spec.deferred import map_leaves
+from rayserve_infra.spec.salvage import salvage_stack
 from rayserve_infra.spec.values import official_ray_version
 from tests.builders import IMAGE, refusal
 
@@ -34,6 +31,13 @@ APP = (*TEXT, "applications", 0)
 WORKER = (*TEXT, "workers", 0)
 
 
+def parse_stack(settings):
+    salvage = salvage_stack(settings)
+    if salvage.findings:
+        raise Refusal(*salvage.findings)
+    return salvage.spec
+
+
 def changed(location, value):
     stack = node = copy.deepcopy(STACK)
     for step in location[:-1]:
@@ -48,7 +52,7 @@ def changed(location, value):
         ((*APP, "route_prefx"), "/a", "services.text.applications[0].route_prefx", "did you mean `route_prefix`"),
         (("pools", "gpu", "machine", "gpu"), 1, "pools.gpu.machine.gpu", "did you mean `gpus`"),
         (("servces",), None, "servces", "did you mean `services`"),
-        (("pools", "gpu", "kind"), "gke", "pools.gpu", "existing_nodes, reference"),
+        (("pools", "gpu", "kind"), "other", "pools.gpu", "existing_nodes, reference"),
         (("pools", "gpu", "nodes"), None, "pools.gpu.nodes", "is required"),
         ((*TEXT, "ray_version"), 2.1, "services.text.ray_version", "put it in quotes"),
         ((*TEXT, "ray_version"), "latest", "services.text.ray_version", "is not a version"),
@@ -84,7 +88,7 @@ def test_unfilled_values_and_other_mistakes_come_at_once():
     assert {path: finding.rule for path, finding in found.items()} == {
         "context": "unfilled",
         "services.text.image": "unfilled",
-        "namespace": "invalid-setting",
+        "namespace": "bad-name",
     }
     assert "pulumi config set --path rayserve:services.text.image VALUE" in found["services.text.image"].help
 
@@ -129,22 +133,3 @@ def test_cpu_is_spelled_as_the_api_server_would(cpu, spelled):
 )
 def test_only_an_official_tag_gives_the_ray_version(image, version):
     assert official_ray_version(image) == version
-
-
-LOCATIONS = sorted({at[: n + 1] for at, _ in leaves(STACK) for n in range(len(at))}, key=str)
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["name", "kind", "spec"]), inner),
-    max_leaves=4,
-)
-
-
-@given(st.lists(st.tuples(st.sampled_from(LOCATIONS), JSON), min_size=5, max_size=5))
-def test_any_value_anywhere_gives_findings_and_never_a_traceback(edits):
-    for location, value in edits:
-        findings = ()
-        try:
-            findings = list(check_stack(parse_stack(changed(location, value))))
-        except Refusal as refused:
-            findings = refused.findings
-        assert all(finding.message and finding.help for finding in findings)

@@ -1,54 +1,99 @@
-"""Running every check on a service or a stack."""
+"""Reviewing a service, a stack, or a stack's settings as written."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from rayserve_infra.checks.patches import check_patches
+from packaging.version import Version
+
+from rayserve_infra.checks.fit.nodes import Load, check_pool_room
 from rayserve_infra.checks.pools import check_pools
-from rayserve_infra.checks.service import check_service
-from rayserve_infra.findings import Finding, Refusal
-from rayserve_infra.manifests import placeholder
+from rayserve_infra.checks.rules import RULES, check_ignored, judged
+from rayserve_infra.checks.secrets import check_plain_tokens
+from rayserve_infra.checks.service import Review, check_service
+from rayserve_infra.checks.versions import check_kuberay_version
+from rayserve_infra.findings import Finding, Location, Refusal, nearest
 from rayserve_infra.manifests.chart import chart_source
-from rayserve_infra.manifests.code import ShippedCode, pack
+from rayserve_infra.manifests.code import ShippedCode
 from rayserve_infra.spec.operator import OperatorSpec
-from rayserve_infra.spec.service import ServiceSpec
+from rayserve_infra.spec.salvage import Salvage, salvage_stack
+from rayserve_infra.spec.service import Checks, ServiceSpec
 from rayserve_infra.spec.stack import StackSpec
 
 
 @dataclass
-class Review:
+class StackReview:
+    spec: StackSpec | None
     findings: list[Finding]
-    code: dict[Path | str, ShippedCode] = field(default_factory=dict)
-    """Checking a folder means packing it, so the result is kept."""
+    services: dict[str, Review] = field(default_factory=dict)
+    lacks_settings: bool = False
+    """Whether `spec` goes without some that could not be read."""
 
 
 def review_service(service: ServiceSpec, operator: OperatorSpec | None = None) -> Review:
-    review = Review(list(check_service(service, operator)))
-    folders = {app.code: index for index, app in enumerate(service.applications) if app.code is not None}
-    for folder, index in folders.items():
-        location = ("applications", index, "code")
-        try:
-            code = review.code[folder] = pack(folder)
-        except Refusal as refusal:
-            review.findings += [finding.under(*location) for finding in refusal.findings]
-            continue
-        if code.withheld:
-            message = f"not shipped, as they may hold secrets: {', '.join(code.withheld)}"
-            help = "pass secrets through `env`; list these files in .rayignore to end this warning"
-            review.findings.append(Finding("code-secret", location, message, help, "warning"))
-    if not service.applications:
-        review.code[placeholder.FOLDER] = placeholder.placeholder_code()
-    if folders.keys() <= review.code.keys():
-        review.findings += check_patches(service, review.code)
+    """By itself, as if it had its pools to itself."""
+    review = check_service(service, operator, {})
+    _finish(service, review, [], [*check_ignored(service.checks)])
     return review
 
 
-def check_stack(stack: StackSpec) -> Iterator[Finding]:
+def _finish(service: ServiceSpec, review: Review, neighbours: list[Load], more: Sequence[Finding]) -> None:
+    review.neighbours = neighbours
+    room = check_pool_room(review.loads, neighbours, service.upgrade_strategy == "new_cluster")
+    review.findings = judged([*review.findings, *room, *more], service.checks)
+
+
+def review_stack(stack: StackSpec) -> StackReview:
+    operator, findings = stack.operator, [*check_pools(stack), *check_ignored(stack.checks)]
     try:
-        chart_source(stack.operator)
+        if operator.install:
+            operator = operator.model_copy(update={"version": chart_source(operator).version})
+        findings += (finding.under("operator") for finding in check_kuberay_version(Version(operator.version)))
     except Refusal as refusal:
-        yield from (finding.under("operator") for finding in refusal.findings)
-    yield from check_pools(stack)
-    for service in stack.placed_services():
-        yield from (found.under("services", service.name) for found in review_service(service, stack.operator).findings)
+        findings += (finding.under("operator") for finding in refusal.findings)
+    packed: dict[Path | str, ShippedCode] = {}
+    services = stack.placed_services()
+    reviews = {service.name: check_service(service, operator, packed) for service in services}
+    result = StackReview(stack, judged(findings, stack.checks), reviews)
+    for service in services:
+        review = reviews[service.name]
+        neighbours = [load for other in reviews.values() if other is not review for load in other.loads]
+        _finish(service, review, neighbours, [*check_ignored(stack.services[service.name].checks)])
+        result.findings += (
+            _with_pool_names(f, service, stack).under("services", service.name) for f in review.findings
+        )
+    return result
+
+
+def _with_pool_names(finding: Finding, service: ServiceSpec, stack: StackSpec) -> Finding:
+    groups = {(*at, "pool"): group for at, group in service.groups()} if finding.rule == "unknown-pool" else {}
+    meant = finding.location in groups and nearest(groups[finding.location].pool, stack.pools)
+    return replace(finding, help=f"did you mean `{meant}`?") if meant else finding
+
+
+def review_settings(settings: dict[str, Any], defaults: Checks) -> StackReview:
+    """Checks all that can be read."""
+    salvage = salvage_stack(settings)
+    if salvage.spec is None:
+        return StackReview(None, salvage.findings)
+    review = review_stack(salvage.spec.model_copy(update={"checks": salvage.spec.checks.over(defaults)}))
+    review.lacks_settings = bool(salvage.lost)
+    found = [*review.findings, *check_plain_tokens(salvage.spec)]
+    review.findings = salvage.findings + [finding for finding in found if not _may_be_false(finding, salvage)]
+    return review
+
+
+def _may_be_false(finding: Finding, salvage: Salvage) -> bool:
+    def near(lost: Location) -> bool:
+        return lost[:1] != ("services",) or lost[:2] == finding.location[:2]
+
+    relies_on = RULES[finding.rule].relies_on
+    if any(near(lost) and relies_on.intersection(lost) for lost in salvage.lost):
+        return True
+    places = [
+        *salvage.lost,
+        *salvage.deferred,
+        *(found.location for found in salvage.findings if found.rule == "unfilled"),
+    ]
+    return any(finding.location[: len(at)] == at for at in places)

@@ -1,115 +1,140 @@
-"""Mistakes in one service that show only across its settings."""
+"""Running every check on one service."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
-from rayserve_infra.findings import Finding, Location
-from rayserve_infra.manifests.addresses import HEAD_PORTS, serve_ports
-from rayserve_infra.spec.groups import Group
+from rayserve_infra.checks import risks, versions
+from rayserve_infra.checks.fit.nodes import Load
+from rayserve_infra.checks.fit.service import review_fit
+from rayserve_infra.checks.kubernetes import operator as kuberay
+from rayserve_infra.checks.kubernetes import ports
+from rayserve_infra.checks.kubernetes.pods import POD_RULES
+from rayserve_infra.checks.kubernetes.shape import conform, too_new_for_kuberay
+from rayserve_infra.checks.origins import origin
+from rayserve_infra.checks.patches import check_patches, has_patches
+from rayserve_infra.checks.secrets import check_stored_secrets
+from rayserve_infra.checks.serve.applications import APPLICATION_RULES, repeats
+from rayserve_infra.checks.serve.history import check_field_versions
+from rayserve_infra.checks.serve.imports import check_imports
+from rayserve_infra.checks.serve.runtime_env import check_runtime_envs
+from rayserve_infra.checks.subject import Pods, Subject, Unknown, unless_unknown
+from rayserve_infra.findings import Finding, Refusal, warning
+from rayserve_infra.manifests import placeholder
+from rayserve_infra.manifests.code import ShippedCode, pack, ship
+from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.spec.deferred import Pending, is_deferred, map_leaves
+from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.operator import OperatorSpec
-from rayserve_infra.spec.service import TOKENS_SINCE, ServiceSpec
-from rayserve_infra.spec.values import amount, official_ray_version
+from rayserve_infra.spec.service import ServiceSpec
 
-_OLDEST_OPERATOR = Version("1.6.0")
-_SUSPEND_SINCE = Version("1.7.0")
-_LABELS_SINCE = Version("2.45.0")
-
-
-def check_service(service: ServiceSpec, operator: OperatorSpec | None) -> Iterator[Finding]:
-    yield from _check_names(service)
-    yield from _check_reachable(service)
-    yield from _check_versions(service)
-    for location, group in service.groups():
-        yield from (finding.under(*location) for finding in _check_pool(group))
-    if operator is not None:
-        yield from _check_operator(service, operator)
+_SERVICE_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
+    *(*APPLICATION_RULES, check_imports, check_runtime_envs, check_field_versions, versions.check_ray_version),
+    *(ports.check_proxies, ports.check_port_clashes, ports.check_services, *kuberay.OPERATOR_RULES),
+    *(risks.check_head, risks.check_runtime_risks),
+)
+_GROUP_RULES: tuple[Callable[[Subject, Pods], Iterable[Finding]], ...] = (
+    *(*POD_RULES, ports.check_pod_ports, kuberay.check_group),
+    *(versions.check_group_versions, risks.check_pod_risks),
+)
 
 
-def _repeats(rule: str, location: Location, what: str, values: Iterable[object]) -> Iterator[Finding]:
-    for value, count in Counter(values).items():
-        if count > 1 and value is not None:
-            yield Finding(rule, location, f"{count} of them have the {what} `{value}`", f"give each its own {what}")
+@dataclass
+class Review:
+    findings: list[Finding]
+    code: dict[Path | str, ShippedCode] = field(default_factory=dict)
+    """Checking a folder means packing it, so the result is kept."""
+    loads: list[Load] = field(default_factory=list)
+    """What it puts on pools, and below what the rest of the stack does."""
+    neighbours: list[Load] = field(default_factory=list)
 
 
-def _check_names(service: ServiceSpec) -> Iterator[Finding]:
-    apps = service.applications
-    yield from _repeats("duplicate-name", ("applications",), "name", (app.name for app in apps))
-    yield from _repeats("duplicate-route", ("applications",), "route_prefix", (app.route_prefix for app in apps))
-    yield from _repeats("duplicate-name", ("workers",), "name", (group.name for group in service.workers))
-    for index, app in enumerate(apps):
-        names = (deployment.name for deployment in app.deployments)
-        yield from _repeats("duplicate-name", ("applications", index, "deployments"), "name", names)
+def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: dict[Path | str, ShippedCode]) -> Review:
+    """`packed` has the folders that other services ship, and gains this one's."""
+    review = Review(list(_check_settings(service, operator)))
+    shipped = _pack(service, packed, review)
+    version = Version(operator.version) if operator and (operator.install or "version" in operator.given()) else None
+    try:
+        # No rule reads the Serve config's text, which is slow to write.
+        bare = service.model_copy(update={"applications": [placeholder.PLACEHOLDER.model_copy(update={"code": None})]})
+        manifest = ray_service(bare, Companions(shipped, Pending(), Pending()))
+    except (AttributeError, KeyError, TypeError) as error:
+        message = f"after the patches, a part that a RayService needs is missing or has the wrong form ({error})"
+        help = "check the shape of each patch, and that its group names exist"
+        review.findings.append(Finding("bad-patch", ("patch",) * bool(service.patch), message, help))
+        return review
+    known, findings = conform(manifest, version) if has_patches(service) else (_known(manifest), [])
+    pools = {getattr(group, "name", None): group.pool_description for _, group in service.groups()}
+    subject = Subject(
+        known, service, service.ray, version, _gates(operator), pools, review.code, bool(service.checks.production)
+    )
+    findings += unless_unknown(check_patches, subject, service)
+    findings += (finding for rule in _SERVICE_RULES for finding in unless_unknown(rule, subject))
+    findings += unless_unknown(_check_groups, subject)
+    if not any(finding.rule == "unknown-pool" for finding in review.findings):
+        fit, loads = review_fit(subject)
+        findings += fit
+        review.loads = (
+            [] if service.suspended else [replace(one, at=origin(service, manifest, one.at)) for one in loads]
+        )
+    review.findings += dict.fromkeys(replace(f, location=origin(service, manifest, f.location)) for f in findings)
+    review.findings += check_stored_secrets(service, shipped)
+    return review
 
 
-def _check_reachable(service: ServiceSpec) -> Iterator[Finding]:
-    if service.proxy_location == "Disabled":
-        message = "with no proxy, KubeRay never calls the service ready"
-        yield Finding("no-proxy", ("proxy_location",), message, "use EveryNode or HeadOnly")
-    if service.http_options.host in ("127.0.0.1", "localhost", "::1"):
-        message = "a proxy on loopback cannot be reached from outside its pod"
-        yield Finding("no-proxy", ("http_options", "host"), message, "remove `host`")
-    if service.http_options.ssl_certfile:
-        message = "KubeRay checks Serve's proxies over plain HTTP, so with TLS no pod gets traffic"
-        help = "end TLS in front of the service, or give the workers a readinessProbe of your own in `pod_patch`"
-        yield Finding("proxy-tls", ("http_options", "ssl_certfile"), message, help, "warning")
-    ports = [*HEAD_PORTS.values(), 8080, *serve_ports(service).values()]
-    for port in sorted({port for port in ports if ports.count(port) > 1}):
-        message = f"port {port} is used twice; Ray itself takes 6379, 8080, 8265 and 10001"
-        yield Finding("port-clash", (), message, "pick another port in http_options or grpc_options")
+def _check_groups(subject: Subject) -> Iterator[Finding]:
+    for pods in subject.groups:
+        yield from (finding for rule in _GROUP_RULES for finding in unless_unknown(rule, subject, pods))
+
+
+def _known(manifest: Json) -> Json:
+    return dict(map_leaves(manifest, lambda _, value: Unknown() if is_deferred(value) else value))
+
+
+def _gates(operator: OperatorSpec | None) -> dict[str, Any] | None:
+    if operator is None or not operator.install or "featureGates" in operator.values:
+        return None
+    return dict(operator.feature_gates)
+
+
+def _pack(service: ServiceSpec, packed: dict[Path | str, ShippedCode], review: Review) -> dict[Path | str, ShippedCode]:
+    """Gives a stand-in for a folder that cannot be shipped, so that the other checks still run."""
+    folders = {app.code: index for index, app in enumerate(service.applications) if app.code is not None}
+    for folder, index in folders.items():
+        location = ("applications", index, "code")
+        try:
+            code = review.code[folder] = packed[folder] = packed.get(folder) or pack(folder)
+        except Refusal as refusal:
+            review.findings += [finding.under(*location) for finding in refusal.findings]
+            continue
+        if code.withheld:
+            message = f"not shipped, as they may hold secrets: {', '.join(code.withheld)}"
+            help = "pass secrets through `env`; list these files in .rayignore to end this warning"
+            review.findings.append(warning("code-secret", location, message, help))
+    if not service.applications:
+        review.code[placeholder.FOLDER] = placeholder.placeholder_code()
+    return {folder: ship({}) for folder in folders.keys() - review.code.keys()} | review.code
+
+
+def _check_settings(service: ServiceSpec, operator: OperatorSpec | None) -> Iterator[Finding]:
+    yield from repeats(
+        "duplicate-name", "name", ((("workers", n, "name"), g.name) for n, g in enumerate(service.workers))
+    )
+    for at, group in service.groups():
+        if isinstance(group.pool, str):
+            help = "declare it under `pools` in a stack file; in Python, pass the pool itself"
+            yield Finding("unknown-pool", (*at, "pool"), f"there is no pool `{group.pool}`", help)
     if not service.workers and not service.head_runs_replicas:
         message = "there are no workers, so no replica could run"
         yield Finding("nowhere-to-run", ("head", "run_replicas"), message, "add workers, or remove this setting")
-
-
-def _check_versions(service: ServiceSpec) -> Iterator[Finding]:
-    images = {(): service.image, **{location: group.image for location, group in service.groups()}}
-    for location, image in images.items():
-        if (tagged := official_ray_version(image)) and Version(tagged) != service.ray:
-            message = f"holds Ray {tagged}, but the service runs Ray {service.ray}"
-            yield Finding(
-                "ray-version", (*location, "image"), message, "use one version for ray_version and all images"
-            )
-    for location, group in service.groups():
-        if group.labels and service.ray < _LABELS_SINCE:
-            message = f"Ray {service.ray} does not start with labels as KubeRay passes them"
-            help = f"use Ray {_LABELS_SINCE} or later, or pin deployments with `resources`"
-            yield Finding("labels-unsupported", (*location, "labels"), message, help)
-    if service.uses_token and service.ray < TOKENS_SINCE:
-        message = f"Ray {service.ray} has no token authentication"
-        yield Finding("token-unsupported", ("auth",), message, f"use Ray {TOKENS_SINCE} or later, or remove `auth`")
-
-
-def _check_pool(group: Group) -> Iterator[Finding]:
-    if isinstance(group.pool, str):
-        help = "declare it under `pools` in a stack file; in Python, pass the pool itself"
-        yield Finding("unknown-pool", ("pool",), f"there is no pool `{group.pool}`", help)
-    pool = group.pool_description
-    if pool is None or pool.machine is None:
+    if operator is None:
         return
-    sizes: Mapping[str, tuple[Any, Any]] = {
-        "gpus": (group.gpu_count, pool.machine.gpus),
-        "cpu": (group.cpu, pool.machine.cpu),
-        "memory": (group.memory, pool.machine.memory),
-    }
-    for name, (wanted, offered) in sizes.items():
-        if offered is not None and amount(str(wanted)) > amount(str(offered)):
-            message = f"asks for {wanted}, but a node of pool `{pool.name}` has {offered}"
-            yield Finding("pod-too-large", (name,), message, f"lower `{name}`, or use a pool of larger machines")
-
-
-def _check_operator(service: ServiceSpec, operator: OperatorSpec) -> Iterator[Finding]:
     names = [service.namespace, *operator.watch_namespaces]
     if len(names) > 1 and all(isinstance(name, str) for name in names) and names[0] not in names[1:]:
         message = f"the operator watches {', '.join(map(str, names[1:]))}, but not {names[0]}"
         yield Finding("namespace-unwatched", ("namespace",), message, "add it to the operator's watch_namespaces")
-    if Version(operator.version) < _SUSPEND_SINCE and service.suspended:
-        message = f"KubeRay {operator.version} cannot suspend a service"
-        help = f"use KubeRay {_SUSPEND_SINCE} or later, or take the service out of the stack"
-        yield Finding("suspend-unsupported", ("suspended",), message, help)
-    if Version(operator.version) < _OLDEST_OPERATOR and service.uses_token:
-        message = f"KubeRay {operator.version} cannot take a token's Secret"
-        help = f"use KubeRay {_OLDEST_OPERATOR} or later, or set auth.enabled to false"
-        yield Finding("token-unsupported", ("auth",), message, help)
+    if service.suspended and not has_patches(service) and Version(operator.version).release < (1, 7):
+        yield too_new_for_kuberay(("suspended",), (1, 7), Version(operator.version))

@@ -25,6 +25,10 @@ class ShippedCode:
     withheld: tuple[str, ...]
     """Files that look like secrets, and stay behind."""
 
+    def files(self) -> dict[str, bytes]:
+        with zipfile.ZipFile(io.BytesIO(self.archive)) as archive:
+            return {name.removeprefix("code/"): archive.read(name) for name in archive.namelist()}
+
     @property
     def mount_path(self) -> str:
         return f"/rayserve/code/{self.digest}"

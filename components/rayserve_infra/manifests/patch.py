@@ -1,10 +1,10 @@
 """Merging a user's patch into a manifest."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 # In order of preference: two mounts may share a name, but never a path.
-_ITEM_KEYS = ("groupName", "mountPath", "name")
+ITEM_KEYS = ("groupName", "mountPath", "name")
 
 
 def merged(base: Any, patch: Any, field: str = "") -> Any:
@@ -22,8 +22,10 @@ def merged(base: Any, patch: Any, field: str = "") -> Any:
     if field in ("tolerations", "envFrom"):
         # These have no names, and replacing them would drop what a pool or a setting put there.
         return base + [item for item in patch if item not in base]
-    for key in _ITEM_KEYS:
-        if all(isinstance(item, Mapping) and key in item for item in base + patch):
+    for key in ITEM_KEYS:
+        if all(
+            isinstance(item, Mapping) and isinstance(item.get(key), Hashable) and key in item for item in base + patch
+        ):
             items = {item[key]: item for item in base}
             for item in patch:
                 items[item[key]] = merged(items.get(item[key]), item)

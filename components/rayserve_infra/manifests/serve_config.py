@@ -30,7 +30,7 @@ def serve_config(config: ServeConfig, code: CodeByFolder) -> dict[str, Any]:
 def serve_config_text(config: dict[str, Any], ray: Version) -> str:
     """Ray echoes `config_id`, which proves to the wait that this very config was taken."""
     identity = {"config_id": digest(config)} if ray >= CONFIG_ID_SINCE else {}
-    return yaml.dump(config | identity, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    return yaml.dump(config | identity, Dumper=GoSafeDumper, sort_keys=False, allow_unicode=True, width=1000)
 
 
 def _fields(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def _plain(value: Any) -> Any:
     return value
 
 
-class _Dumper(yaml.SafeDumper):
+class GoSafeDumper(yaml.SafeDumper):
     """Quotes more than PyYAML would: the operator's Go parser reads `y` as true and `1e3` as a number."""
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
@@ -56,5 +56,5 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_scalar("tag:yaml.org,2002:str", str.__str__(text), style=None if bare else '"')
 
 
-_Dumper.add_representer(str, _Dumper.represent_text)
-_Dumper.add_multi_representer(str, _Dumper.represent_text)
+GoSafeDumper.add_representer(str, GoSafeDumper.represent_text)
+GoSafeDumper.add_multi_representer(str, GoSafeDumper.represent_text)

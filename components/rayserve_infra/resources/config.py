@@ -1,41 +1,67 @@
 """Reading a stack's settings from Pulumi's configuration."""
 
-import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pulumi
-import yaml
 from pulumi.runtime.config import CONFIG, get_config_env, is_config_secret
 
-from rayserve_infra.findings import Finding, Location, Refusal
-from rayserve_infra.resources.reporting import refusals_end_the_run
-from rayserve_infra.spec.deferred import leaves, map_leaves
-from rayserve_infra.spec.parsing import CONFIG_NAMESPACE, config_set_command, parse_stack
+from rayserve_infra.checks.review import review_settings
+from rayserve_infra.checks.rules import judged
+from rayserve_infra.checks.secrets import check_plain_tokens
+from rayserve_infra.findings import Finding, Location, Refusal, has_errors, refuse_errors
+from rayserve_infra.resources.reporting import refusals_end_the_run, warn
+from rayserve_infra.spec.deferred import Pending, leaves, map_leaves
+from rayserve_infra.spec.salvage import salvage_stack
+from rayserve_infra.spec.service import defaults_for_stack
 from rayserve_infra.spec.stack import StackSpec
+from rayserve_infra.spec.stack_file import PREFIX, Project, StackFile, top_level_value
 
-_PREFIX = f"{CONFIG_NAMESPACE}:"
-_STRUCTURED = ("operator", "pools", "services")
+_read: list[tuple[StackSpec, StackFile]] = []
 
 
 def read_stack_settings() -> StackSpec:
     """The current stack's `rayserve:` settings, with each secret value as a secret `Output`."""
-    config = {**get_config_env(), **CONFIG.get()}
-    settings: dict[str, Any] = {
-        key.removeprefix(_PREFIX): _as_utf8(value) for key, value in config.items() if key.startswith(_PREFIX)
-    }
-    for key, value in settings.items():
-        if key in _STRUCTURED:
-            with suppress(ValueError):
-                settings[key] = json.loads(value or "null")
-        if is_config_secret(_PREFIX + key):
-            settings[key] = _with_secrets_marked(key, settings[key])
     with refusals_end_the_run():
-        spec = parse_stack(settings)
-        _refuse_plain_tokens(spec)
+        file = _stack_file()
+        settings = _settings(file)
+        salvage, in_text = salvage_stack(settings), list(file.findings()) if file else []
+        spec = salvage.spec
+        if spec is None or has_errors([*salvage.findings, *in_text, *check_plain_tokens(spec)]):
+            findings = [*in_text, *review_settings(settings, defaults_for_stack(pulumi.get_stack())).findings]
+            raise Refusal(*(file.locate(findings) if file else findings))
+        if file:
+            _read.append((spec, file))
+            warn(refuse_errors(file.locate(judged(in_text, spec.checks))))
     return spec
+
+
+def with_lines(spec: StackSpec, findings: Iterable[Finding]) -> list[Finding]:
+    """For a spec that was read from the stack file."""
+    file = next((file for read, file in _read if read is spec), None)
+    return file.locate(findings) if file else list(findings)
+
+
+def _stack_file() -> StackFile | None:
+    project = Project.around(Path.cwd())
+    path = project.stack_files().get(pulumi.get_stack()) if project else None
+    return StackFile(path, project) if path else None
+
+
+def _settings(file: StackFile | None) -> dict[str, Any]:
+    config = {**get_config_env(), **CONFIG.get()}
+    ours = {key.removeprefix(PREFIX): _as_utf8(value) for key, value in config.items() if key.startswith(PREFIX)}
+    # Pulumi says only that a key holds a secret somewhere. So all is secret there that the stack file does not show.
+    shown = {at for at, value in leaves(file.settings() if file else {}) if not isinstance(value, Pending)}
+
+    def marked(at: Location, leaf: object) -> object:
+        is_secret = isinstance(leaf, str) and at not in shown and is_config_secret(f"{PREFIX}{at[0]}")
+        return pulumi.Output.secret(leaf) if is_secret else leaf
+
+    return dict(map_leaves({key: top_level_value(key, value) for key, value in ours.items()}, marked))
 
 
 def _as_utf8(value: str) -> str:
@@ -43,42 +69,3 @@ def _as_utf8(value: str) -> str:
     with suppress(UnicodeError):
         return os.fsencode(value).decode()
     return value
-
-
-def _with_secrets_marked(key: str, value: object) -> Any:
-    """Pulumi says only that a key holds a secret somewhere. So all is secret that the stack file does not show."""
-    shown = {location for location, _ in leaves(_stack_file_config().get(_PREFIX + key, {}))}
-
-    def marked(location: Location, leaf: object) -> object:
-        return pulumi.Output.secret(leaf) if isinstance(leaf, str) and location not in shown else leaf
-
-    return map_leaves(value, marked)
-
-
-class _TextLoader(yaml.SafeLoader):
-    """Keeps keys such as `on` and `1` as text, as Pulumi does, and still follows merge keys."""
-
-    yaml_implicit_resolvers = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}  # noqa: RUF012
-
-
-def _stack_file_config() -> dict[str, Any]:
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        for project in (folder / "Pulumi.yaml", folder / "Pulumi.yml"):
-            if project.is_file():
-                stacks = folder / yaml.load(project.read_bytes(), _TextLoader).get("stackConfigDir", "")
-                file = stacks / f"Pulumi.{pulumi.get_stack()}{project.suffix}"
-                return dict(((file.is_file() and yaml.load(file.read_bytes(), _TextLoader)) or {}).get("config") or {})
-    return {}
-
-
-def _refuse_plain_tokens(spec: StackSpec) -> None:
-    locations = [
-        ("services", name, "auth", "token") for name, s in spec.services.items() if isinstance(s.auth.token, str)
-    ]
-    if locations:
-        raise Refusal(
-            *(
-                Finding("plain-secret", at, "is in plain text", f"run: {config_set_command(at, '--secret ')}")
-                for at in locations
-            )
-        )

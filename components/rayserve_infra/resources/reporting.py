@@ -1,11 +1,16 @@
 """Showing findings through Pulumi."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import pulumi
 
-from rayserve_infra.findings import Refusal
+from rayserve_infra.findings import Finding, Refusal
+
+
+def warn(findings: Iterable[Finding], about: pulumi.Resource | None = None) -> None:
+    for finding in findings:
+        pulumi.log.warn(str(finding), about)
 
 
 @contextmanager
@@ -14,4 +19,6 @@ def refusals_end_the_run(*location: str | int) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise pulumi.RunError("\n".join(str(finding.under(*location)) for finding in refusal.findings)) from None
+        findings = [finding.under(*location) for finding in refusal.findings]
+        warn(finding for finding in findings if finding.severity == "warning")
+        raise pulumi.RunError("\n".join(str(finding) for finding in findings if finding.severity == "error")) from None

@@ -13,11 +13,11 @@ from typing import Any
 import pulumi
 import pulumi_kubernetes as k8s
 
+from rayserve_infra.checks.secrets import exposed_secret, exposed_values
 from rayserve_infra.findings import Finding, Refusal, refuse_errors
 from rayserve_infra.manifests.addresses import TOKEN_KEY
-from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config
+from rayserve_infra.manifests.serve_config import CodeByFolder
 from rayserve_infra.resources.reporting import refusals_end_the_run
-from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.parsing import parse
 from rayserve_infra.spec.service import Auth, ServiceSpec
 
@@ -57,18 +57,11 @@ def token_in(holder: k8s.core.v1.Secret) -> pulumi.Output[str]:
 
 
 def refuse_exposed_secrets(service: ServiceSpec, code: CodeByFolder) -> pulumi.Output[None]:
-    """Anyone who may read the RayService sees its Serve config and its patches, and KubeRay logs the config."""
-    exposed = [
-        *leaves(serve_config(service, code)),
-        *leaves(dict(service.patch), ("patch",)),
-        *(leaf for at, group in service.groups() for leaf in leaves(dict(group.pod_patch), (*at, "pod_patch"))),
-    ]
+    exposed = exposed_values(service, code)
 
     async def check() -> None:
         found = [at for at, value in exposed if isinstance(value, pulumi.Output) and await value.is_secret()]
-        message = "is a secret, and would stand in the RayService in plain text"
-        help = "move it to the service's `env`, and read it from the environment"
         with refusals_end_the_run(service.name):
-            refuse_errors(Finding("exposed-secret", at, message, help) for at in found)
+            refuse_errors(map(exposed_secret, found))
 
     return pulumi.Output.from_input(check())

@@ -4,16 +4,18 @@ from typing import Any
 
 import pulumi
 
-from rayserve_infra.checks.review import check_stack
+from rayserve_infra.checks.review import review_stack
 from rayserve_infra.findings import refuse_errors
 from rayserve_infra.resources.cluster import Cluster
 from rayserve_infra.resources.component import child_options
+from rayserve_infra.resources.config import with_lines
 from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, check_namespace, owned_namespace
 from rayserve_infra.resources.operator import KubeRay, check_operator
 from rayserve_infra.resources.pools.kinds import make_pools
 from rayserve_infra.resources.pools.pool import Pool
-from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.resources.reporting import refusals_end_the_run, warn
 from rayserve_infra.resources.service import RayService
+from rayserve_infra.spec.service import defaults_for_stack
 from rayserve_infra.spec.stack import StackSpec
 
 
@@ -29,9 +31,12 @@ class ServeStack(pulumi.ComponentResource):
     services: dict[str, RayService]
 
     def __init__(self, name: str, spec: StackSpec, opts: pulumi.ResourceOptions | None = None) -> None:
+        given, spec = spec, spec.model_copy(update={"checks": spec.checks.over(defaults_for_stack(pulumi.get_stack()))})
         with refusals_end_the_run():
-            refuse_errors(check_stack(spec))
+            review = review_stack(spec)
+            warnings = refuse_errors(with_lines(given, review.findings))
         super().__init__("rayserve-infra:index:ServeStack", name, None, opts)
+        warn(warnings, self)
         access: dict[str, Any] = {"context": spec.context, "kubeconfig": spec.kubeconfig}
         self.cluster = Cluster(name, **access, identifier=spec.cluster_identifier, opts=child_options(self, opts))
 

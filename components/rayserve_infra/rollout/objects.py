@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from rayserve_infra.findings import count as count
 from rayserve_infra.spec.model import Json
 
 CLUSTER_LABEL = "ray.io/cluster"
@@ -83,7 +84,3 @@ def last_exit(container: Json) -> Json:
 
 def pod_range(least: int, most: int) -> str:
     return count(most, "pod") if least == most else f"between {least} and {most} pods"
-
-
-def count(number: float, noun: str) -> str:
-    return f"{number:g} {noun}{'' if number == 1 else 's'}"

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from rayserve_infra.spec.model import Data, invalid
+from rayserve_infra.spec.model import UNQUOTED, Data, invalid
 from rayserve_infra.spec.runtime import ActorOptions, LoggingConfig, ServeModel
 
 
@@ -45,13 +45,15 @@ class AutoscalingConfig(ServeModel):
         counts = [n for n in (self.min_replicas, self.initial_replicas, self.max_replicas) if n is not None]
         if counts != sorted(counts):
             raise invalid(
-                f"the replica counts {counts} are out of order", "keep min_replicas <= initial_replicas <= max_replicas"
+                f"the replica counts {counts} are out of order",
+                "keep min_replicas <= initial_replicas <= max_replicas",
+                "replica-bounds",
             )
         return self
 
 
 class BackpressureConfig(ServeModel):
-    status_code: Literal[503, 429] | None = None
+    status_code: Annotated[Literal[503, 429], UNQUOTED] | None = None
     retry_after_s: NonNegativeFloat | None = None
 
 
@@ -68,7 +70,8 @@ class RequestRouterConfig(ServeModel):
 class GangSchedulingConfig(ServeModel):
     gang_size: PositiveInt
     gang_placement_strategy: Literal["PACK", "SPREAD"] | None = None
-    runtime_failure_policy: Literal["RESTART_GANG", "RESTART_REPLICA"] | None = None
+    runtime_failure_policy: Literal["RESTART_GANG"] | None = None
+    """Ray names RESTART_REPLICA too, and refuses it as not implemented."""
 
 
 class DeploymentActor(ServeModel):
@@ -80,11 +83,17 @@ class DeploymentActor(ServeModel):
 
 
 def _replica_count(value: object) -> object:
-    count = int(value) if isinstance(value, str) and value.isdecimal() else value
+    count = int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 19 else value
     if (type(count) is int and count > 0) or (isinstance(count, str) and count == "auto"):
         return count
     raise invalid('must be a positive whole number or "auto"', "to scale to zero, use autoscaling_config.min_replicas")
 
+
+_ReplicaCount = Annotated[
+    int | Literal["auto"], PlainValidator(_replica_count, json_schema_input_type=PositiveInt | Literal["auto"])
+]
+Strategy = Literal["PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD"]
+Bundle = Mapping[str, NonNegativeFloat]
 
 _EXCLUSIVE = (
     ("max_replicas_per_node", "placement_group_bundles"),
@@ -93,16 +102,11 @@ _EXCLUSIVE = (
 )
 
 
-class Deployment(ServeModel):
-    """Overrides for the deployment of this name in the application's code.
-
-    Deployment(name="Ranker", num_replicas=2, ray_actor_options=ActorOptions(num_gpus=1))
-    """
-
+class DeploymentOptions(ServeModel):
     meaningful_nulls = frozenset({"autoscaling_config", "user_config"})
 
-    name: str
-    num_replicas: Annotated[int | Literal["auto"], PlainValidator(_replica_count)] | None = None
+    name: str | None = None
+    num_replicas: _ReplicaCount | None = None
     autoscaling_config: AutoscalingConfig | None = None
     max_ongoing_requests: PositiveInt | None = None
     max_queued_requests: int | None = None
@@ -113,8 +117,8 @@ class Deployment(ServeModel):
     health_check_period_s: PositiveFloat | None = None
     health_check_timeout_s: PositiveFloat | None = None
     ray_actor_options: ActorOptions | None = None
-    placement_group_bundles: Sequence[Mapping[str, NonNegativeFloat]] | None = None
-    placement_group_strategy: Literal["PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD"] | None = None
+    placement_group_bundles: Annotated[Sequence[Bundle], Field(min_length=1)] | None = None
+    placement_group_strategy: Strategy | None = None
     placement_group_bundle_label_selector: Sequence[Mapping[str, str]] | None = None
     max_replicas_per_node: Annotated[int, Field(ge=1, le=100)] | None = None
     gang_scheduling_config: GangSchedulingConfig | None = None
@@ -127,7 +131,8 @@ class Deployment(ServeModel):
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
         if isinstance(self.num_replicas, int) and self.autoscaling_config:
-            raise invalid("has both a fixed num_replicas and an autoscaling_config", "remove one of them")
+            message = f"has both num_replicas {self.num_replicas} and an autoscaling_config"
+            raise invalid(message, "remove one of them", "replicas-with-autoscaling")
         for first, second in _EXCLUSIVE:
             if {first, second} <= self.model_fields_set:
                 raise invalid(f"Ray does not allow {first} with {second}", "remove one of them")
@@ -136,3 +141,12 @@ class Deployment(ServeModel):
         if self.max_queued_requests is not None and self.max_queued_requests < 1 and self.max_queued_requests != -1:
             raise invalid(f"max_queued_requests is {self.max_queued_requests}", "use 1 or more, or -1 for no limit")
         return self
+
+
+class Deployment(DeploymentOptions):
+    """Overrides for the deployment of this name in the application's code.
+
+    Deployment(name="Ranker", num_replicas=2, ray_actor_options=ActorOptions(num_gpus=1))
+    """
+
+    name: str

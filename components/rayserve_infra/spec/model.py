@@ -5,7 +5,15 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from rayserve_infra.spec.deferred import Deferred, is_deferred
@@ -14,14 +22,18 @@ Json = dict[str, Any]
 QUOTE_IT = "put it in quotes; unquoted, YAML reads 2.10 as 2.1 and 010 as 8"
 
 
-def invalid(message: str, help: str) -> PydanticCustomError:
-    return PydanticCustomError("invalid_setting", "{message}; {help}", {"message": message, "help": help})
+def invalid(message: str, help: str, rule: str = "invalid-setting") -> PydanticCustomError:
+    return PydanticCustomError("invalid_setting", "{message}; {help}", {"message": message, "help": help, "rule": rule})
 
 
 class Model(BaseModel):
     # Errors never repeat their input, which may be a secret.
     model_config = ConfigDict(
-        frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False, defer_build=True
+        frozen=True,
+        extra="forbid",
+        hide_input_in_errors=True,
+        allow_inf_nan=False,
+        defer_build=True,
     )
 
     meaningful_nulls: ClassVar[frozenset[str]] = frozenset()
@@ -32,8 +44,8 @@ class Model(BaseModel):
     def _drop_nulls(cls, data: object) -> object:
         if not isinstance(data, Mapping):
             return data
-        optional = cls.model_fields.keys() - cls.meaningful_nulls
-        return {key: value for key, value in data.items() if value is not None or key not in optional}
+        fields, kept = cls.__pydantic_fields__, cls.meaningful_nulls
+        return {key: value for key, value in data.items() if value is not None or key in kept or key not in fields}
 
     def given(self) -> dict[str, Any]:
         """The fields that the user set."""
@@ -45,6 +57,8 @@ class Model(BaseModel):
 
 
 def text(value: object) -> str | Deferred:
+    if isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
+        raise invalid("holds a NUL or half of a surrogate pair, which no process can be given", "remove that character")
     if isinstance(value, str) or is_deferred(value):
         return value
     if isinstance(value, bool | int | float):
@@ -66,18 +80,24 @@ def _data(value: object) -> object:
     raise invalid(f"holds a {type(value).__name__}", "use only text, numbers, booleans, lists and mappings")
 
 
-def matching(pattern: str, what: str, help: str) -> AfterValidator:
+def matching(pattern: str, what: str, help: str, rule: str = "invalid-setting") -> AfterValidator:
     """Checks known text. A deferred value passes."""
 
     def check(value: object) -> object:
         if isinstance(value, str) and not re.fullmatch(pattern, value, re.ASCII):
-            raise invalid(f"{value!r} is not {what}", help)
+            raise invalid(f"{value!r} is not {what}", help, rule)
         return value
 
     return AfterValidator(check)
 
 
-Text = Annotated[str | Deferred, PlainValidator(text)]
+_SECURE = {"type": "object", "required": ["secure"]}
+UNQUOTED = BeforeValidator(
+    lambda value: int(value) if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value) else value
+)
+"""For a choice of numbers, which pydantic would not take in quotes."""
+
+Text = Annotated[str | Deferred, PlainValidator(text), WithJsonSchema({"anyOf": [{"type": "string"}, _SECURE]})]
 """A string that may come from another resource."""
 
 Data = Annotated[Any, PlainValidator(_data)]

@@ -1,19 +1,18 @@
 """From plain settings to a model, with every mistake as a finding."""
 
-import difflib
 import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from rayserve_infra.findings import Finding, Location, Refusal, dotted
+from rayserve_infra.findings import Finding, Location, Refusal, dotted, nearest
 from rayserve_infra.spec.deferred import is_deferred, leaves
 from rayserve_infra.spec.model import QUOTE_IT, Model
-from rayserve_infra.spec.stack import StackSpec
+from rayserve_infra.spec.suggestions import suggest_setting
 
 CONFIG_NAMESPACE = "rayserve"
 _UNFILLED = re.compile(r"<fill: (.*)>")
@@ -28,23 +27,11 @@ def parse(model: type[_Model], settings: Mapping[str, object], *location: str | 
     raise Refusal(*dict.fromkeys(findings))
 
 
-def parse_stack(settings: dict[str, Any]) -> StackSpec:
-    unfilled = {finding.location: finding for finding in _unfilled(settings)}
-    others: tuple[Finding, ...] = ()
-    try:
-        spec = parse(StackSpec, settings)
-        if not unfilled:
-            return spec
-    except Refusal as refusal:
-        others = refusal.findings
-    raise Refusal(*unfilled.values(), *(finding for finding in others if finding.location not in unfilled))
-
-
 def config_set_command(location: Location, flags: str = "") -> str:
     return f"pulumi config set {flags}--path {shlex.quote(f'{CONFIG_NAMESPACE}:{dotted(location)}')}"
 
 
-def _unfilled(settings: dict[str, Any]) -> Iterator[Finding]:
+def unfilled(settings: dict[str, Any]) -> Iterator[Finding]:
     for location, value in leaves(settings):
         if isinstance(value, str) and (mark := _UNFILLED.fullmatch(value)):
             help = f"edit the stack file, or run: {config_set_command(location)} VALUE"
@@ -52,29 +39,38 @@ def _unfilled(settings: dict[str, Any]) -> Iterator[Finding]:
 
 
 def _finding(model: type[Model], settings: Mapping[str, object], error: ErrorDetails) -> Finding:
-    location, context = _written_location(settings, error), error.get("ctx", {})
+    location, context, given = _written_location(settings, error), error.get("ctx", {}), error["input"]
+    help = error["msg"][0].lower() + error["msg"][1:]
     match error["type"]:
         case "invalid_setting":
-            return Finding("invalid-setting", location, context["message"], context["help"])
+            return Finding(context["rule"], location, context["message"], context["help"])
         case "extra_forbidden":
-            nearest = difflib.get_close_matches(str(location[-1]), _siblings(model, location), n=1)
-            help = (
-                f"did you mean `{nearest[0]}`?" if nearest else "remove it; `extra` and `patch` take unmodelled fields"
-            )
+            _, advice = suggest_setting(model, settings, location)
+            help = advice or "remove it; `extra` and `patch` take unmodelled fields"
             return Finding("unknown-setting", location, "is not a known setting", help)
         case "missing":
             return Finding("missing-setting", location, "is required", f"add `{location[-1]}`")
         case "union_tag_not_found" | "union_tag_invalid":
-            kinds = "existing_nodes, reference"
+            kinds = context.get("expected_tags", "existing_nodes, reference, or a cloud's").replace("'", "")
             return Finding("invalid-setting", location, "has no known `kind`", f"set `kind` to one of: {kinds}")
-        case _ if is_deferred(error["input"]):
+        case _ if is_deferred(given):
             message = "is a secret or comes from another resource, but must be known at preview"
             return Finding(
                 "invalid-setting", location, message, "give a plain value; secrets go in `env` or `auth.token`"
             )
-        case "string_type" if isinstance(error["input"], int | float):
+        case "string_type" if isinstance(given, int | float):
             return Finding("invalid-setting", location, "must be text", QUOTE_IT)
-    return Finding("invalid-setting", location, "has the wrong form", error["msg"][0].lower() + error["msg"][1:])
+        case "literal_error" if meant := nearest(given, re.findall(r"'(.*?)'", context["expected"])):
+            return Finding("invalid-setting", location, f"cannot be {given!r}", f"did you mean `{meant}`?")
+        case "model_type" | "model_attributes_type" | "dict_type":
+            return Finding(
+                "invalid-setting", location, "must be a mapping", "write it as `key: value` lines, with no `-`"
+            )
+        case "is_instance_of" | "list_type" | "sequence_str" if "Path" not in error["msg"]:
+            return Finding("invalid-setting", location, "must be a list", "start each item with `-`")
+    # Text is not repeated, as it may be a secret.
+    message = f"cannot be {given}" if isinstance(given, int | float) else "has the wrong form"
+    return Finding("invalid-setting", location, message, help)
 
 
 def _written_location(settings: Any, error: ErrorDetails) -> Location:
@@ -83,21 +79,7 @@ def _written_location(settings: Any, error: ErrorDetails) -> Location:
     steps, absent = (error["loc"][:-1], error["loc"][-1:]) if error["type"] == "missing" else (error["loc"], ())
     for step in steps:
         with suppress(LookupError, TypeError):
-            settings = settings[step]
-            location.append(step)
+            if not (is_deferred(settings) or isinstance(settings, str)):
+                settings = settings[step]
+                location.append(step)
     return (*location, *absent)
-
-
-def _siblings(model: type[Model], location: Location) -> set[str]:
-    models = [model]
-    for step in location[:-1]:
-        fields = [found.model_fields[str(step)] for found in models if step in found.model_fields]
-        models = [inner for field in fields for inner in _models_in(field.annotation)] or models
-    return {name for found in models for name in found.model_fields}
-
-
-def _models_in(annotation: object) -> Iterator[type[Model]]:
-    if isinstance(annotation, type) and issubclass(annotation, Model):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _models_in(argument)

@@ -1,18 +1,19 @@
 """The parts of a Serve config that say how a Ray process runs: its environment, resources and logs."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PlainValidator, model_validator
 
-from rayserve_infra.spec.model import Data, Model, Text, invalid
+from rayserve_infra.spec.model import UNQUOTED, Data, Model, Text, invalid, matching
 
 
 class ServeModel(Model):
     """Only the fields that were set are rendered, so the rest stay as the code or Ray has them."""
 
     extra: Mapping[str, Data] = Field(default_factory=dict)
-    """Fields of a newer Ray, rendered beside the others and not checked."""
+    """Fields of a newer Ray, rendered beside the others."""
 
     @model_validator(mode="after")
     def _extra_is_new(self) -> Self:
@@ -47,9 +48,11 @@ def _list_or(settings: type[Pip | Uv]) -> PlainValidator:
             return settings.model_validate(value)
         if isinstance(value, list | tuple) and all(isinstance(package, str) for package in value):
             return list(value)
-        raise invalid("must be a list of requirements", "list the packages here: pods cannot read a local file")
+        raise invalid(
+            "must be a list of requirements", "list the packages here: pods cannot read a local file", "local-path"
+        )
 
-    return PlainValidator(validate)
+    return PlainValidator(validate, json_schema_input_type=list[str] | settings)
 
 
 class RuntimeEnv(ServeModel):
@@ -69,6 +72,10 @@ class RuntimeEnv(ServeModel):
     config: RuntimeEnvConfig | None = None
 
 
+class Fallback(ServeModel):
+    label_selector: Mapping[str, str] | None = None
+
+
 class ActorOptions(ServeModel):
     """Replaces the code's `ray_actor_options` as a whole. A replica takes one CPU unless told otherwise."""
 
@@ -79,12 +86,35 @@ class ActorOptions(ServeModel):
     accelerator_type: str | None = None
     runtime_env: RuntimeEnv | None = None
     label_selector: Mapping[str, str] | None = None
-    fallback_strategy: Sequence[Mapping[str, Data]] | None = None
+    fallback_strategy: Sequence[Fallback] | None = None
+
+    @model_validator(mode="after")
+    def _ray_takes_the_amounts(self) -> Self:
+        amounts = {"num_cpus": self.num_cpus, "num_gpus": self.num_gpus, **(self.resources or {})}
+        for name, amount in amounts.items():
+            if amount and amount < 0.0001:
+                raise invalid(f"{name} is {amount:g}, below what Ray can count", "use 0, or 0.0001 and more")
+        if self.num_gpus and self.num_gpus > 1 and self.num_gpus % 1:
+            raise invalid(f"num_gpus is {self.num_gpus:g}", "use a whole number, or a part of one GPU")
+        if built_in := sorted({"CPU", "GPU"} & amounts.keys()):
+            raise invalid(f"Ray refuses `{built_in[0]}` in `resources`", f"use `num_{built_in[0].lower()}s`")
+        return self
+
+
+_LogLevel = Literal["CRITICAL", "ERROR", "WARNING", "INFO", "DEBUG", "NOTSET", 50, 40, 30, 20, 10, 0]
+_LogAttribute = Annotated[
+    str,
+    matching(
+        "|".join({*vars(logging.makeLogRecord({})), "asctime", "message", "taskName"}),
+        "an attribute of Python's log records",
+        "use one such as `name`, `module` or `process`",
+    ),
+]
 
 
 class LoggingConfig(ServeModel):
     encoding: Literal["TEXT", "JSON"] | None = None
-    log_level: Literal["CRITICAL", "ERROR", "WARNING", "INFO", "DEBUG", "NOTSET", 50, 40, 30, 20, 10, 0] | None = None
+    log_level: Annotated[_LogLevel, UNQUOTED] | None = None
     logs_dir: str | None = None
     enable_access_log: bool | None = None
-    additional_log_standard_attrs: Sequence[str] | None = None
+    additional_log_standard_attrs: Sequence[_LogAttribute] | None = None

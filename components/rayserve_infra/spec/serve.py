@@ -4,9 +4,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from rayserve_infra.spec.deployment import AutoscalingPolicy, Deployment
+from rayserve_infra.spec.llm import LLM_BUILDER, LlmArgs
 from rayserve_infra.spec.model import Data, invalid, matching
 from rayserve_infra.spec.runtime import LoggingConfig, RuntimeEnv, ServeModel
 
@@ -20,8 +29,12 @@ ImportPath = Annotated[
         r"[^\s:/.][^\s:/]*(?<!\.py)[:.][^\s:/.]+(?<!\.py)",
         "an import path",
         "write MODULE:ATTRIBUTE, as in `app:model`, with no '.py' and no '/'",
+        "import-path",
     ),
 ]
+
+
+_PLAIN_ARGS = TypeAdapter(dict[str, Data])
 
 
 class Application(ServeModel):
@@ -38,17 +51,43 @@ class Application(ServeModel):
     code: Path | str | None = None
     """A local folder to ship to the pods as the working directory. This field is ours, not Ray's."""
     runtime_env: RuntimeEnv | None = None
-    args: Mapping[str, Data] | None = None
+    args: Mapping[str, Data] | LlmArgs | None = None
+    """For `ray.serve.llm:build_openai_app` they are typed."""
     deployments: Sequence[Deployment] = ()
     logging_config: LoggingConfig | None = None
     autoscaling_policy: AutoscalingPolicy | None = None
     external_scaler_enabled: bool | None = None
+
+    @field_validator("args", mode="plain", json_schema_input_type=LlmArgs | dict[str, object] | None)
+    @classmethod
+    def _typed_for_llms(cls, args: object, info: ValidationInfo) -> object:
+        if isinstance(args, LlmArgs) or info.data.get("import_path", "").replace(":", ".") == LLM_BUILDER.replace(
+            ":", "."
+        ):
+            return LlmArgs.model_validate(args)
+        return _PLAIN_ARGS.validate_python(args)
 
     @model_validator(mode="after")
     def _one_working_directory(self) -> Self:
         if self.code is not None and self.runtime_env and self.runtime_env.working_dir is not None:
             raise invalid("has both `code` and `runtime_env.working_dir`", "keep one: `code` sets the other")
         return self
+
+
+class LlmApplication(Application):
+    """Language models behind OpenAI's API. The image needs `ray[llm]`, as `rayproject/ray-llm` has it.
+
+    qwen = LlmConfig(model_loading_config=ModelLoadingConfig(model_id="Qwen/Qwen3-8B"), accelerator_type="L4")
+    LlmApplication(name="chat", args=LlmArgs(llm_configs=[qwen]))
+    """
+
+    import_path: ImportPath = LLM_BUILDER
+    args: LlmArgs
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_is_rendered(cls, data: object) -> object:
+        return {"import_path": LLM_BUILDER, **data} if isinstance(data, Mapping) else data
 
 
 class HttpOptions(ServeModel):
@@ -72,6 +111,12 @@ class GrpcOptions(ServeModel):
 
 class ControllerOptions(ServeModel):
     runtime_env: RuntimeEnv | None = None
+
+    @model_validator(mode="after")
+    def _only_variables(self) -> Self:
+        if self.runtime_env and (others := sorted(self.runtime_env.model_fields_set - {"env_vars"})):
+            raise invalid(f"Ray gives the controller no `{others[0]}`", "keep only `env_vars` in its runtime_env")
+        return self
 
 
 class TracingConfig(ServeModel):

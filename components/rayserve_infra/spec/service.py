@@ -1,5 +1,6 @@
 """A service: Serve applications, and the Ray cluster that runs them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, Self, TypeVar
 
@@ -48,6 +49,25 @@ class Wait(Model):
     """The default allows for a new GPU node and a large image."""
 
 
+class Checks(Model):
+    """How strict the checks are. A service's settings add to the stack's."""
+
+    ignore: Sequence[str] = ()
+    """The rules to silence."""
+    strict: bool | None = None
+    """Makes warnings errors."""
+    production: bool | None = None
+    """Also warns of what is risky only there. Left out, whether the stack's name holds the word `prod`."""
+
+    def over(self, base: "Checks") -> "Checks":
+        return Checks.model_validate(base.given() | self.given() | {"ignore": [*base.ignore, *self.ignore]})
+
+
+def defaults_for_stack(name: str) -> Checks:
+    words = re.split(r"[^a-z]+", name.lower())
+    return Checks(production=bool({"prod", "production"} & set(words)) and not {"pre", "non"} & set(words))
+
+
 class ServiceSpec(ServeConfig):
     name: Name
     namespace: Namespace = "default"
@@ -65,6 +85,7 @@ class ServiceSpec(ServeConfig):
     suspended: bool = False
     """Stops every pod, and keeps the settings."""
     wait: Wait = Field(default_factory=Wait)
+    checks: Checks = Field(default_factory=Checks)
     patch: Mapping[str, Data] = Field(default_factory=dict)
     """Merged into the RayService object, last."""
 
@@ -74,6 +95,7 @@ class ServiceSpec(ServeConfig):
             raise invalid(
                 "has no ray_version, and only an official Ray image's tag tells it",
                 'set ray_version to the version of Ray in the image, as in "2.61.0"',
+                "bad-version",
             )
         return self
 

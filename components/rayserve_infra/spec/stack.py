@@ -9,7 +9,7 @@ from rayserve_infra.spec.groups import PoolLike
 from rayserve_infra.spec.model import Model, Text, invalid, matching
 from rayserve_infra.spec.operator import OperatorSpec
 from rayserve_infra.spec.pools import PoolSpec
-from rayserve_infra.spec.service import ServiceSpec
+from rayserve_infra.spec.service import Checks, ServiceSpec
 from rayserve_infra.spec.values import Namespace
 
 
@@ -33,15 +33,16 @@ class StackSpec(Model):
     namespace: Namespace = "default"
     """For the services that name none."""
     create_namespaces: bool = True
+    checks: Checks = Field(default_factory=Checks)
     operator: OperatorSpec = Field(default_factory=OperatorSpec)
     pools: Annotated[Mapping[str, PoolSpec], BeforeValidator(_named_by_key)] = Field(default_factory=dict)
     services: Annotated[Mapping[str, ServiceSpec], BeforeValidator(_named_by_key)] = Field(default_factory=dict)
 
     def placed_services(self, pools: Mapping[str, PoolLike] | None = None) -> list[ServiceSpec]:
-        """The services, each with its namespace, and with `pools` or else their specs in place of their names."""
-        return [
-            service.with_pools(pools or self.pools).model_copy(
-                update={"namespace": service.given().get("namespace", self.namespace)}
-            )
-            for service in self.services.values()
-        ]
+        """The services, with the stack's defaults, and with `pools` or else their specs in place of their names."""
+
+        def placed(service: ServiceSpec) -> ServiceSpec:
+            namespace, checks = service.given().get("namespace", self.namespace), service.checks.over(self.checks)
+            return service.with_pools(pools or self.pools).model_copy(update={"namespace": namespace, "checks": checks})
+
+        return [placed(service) for service in self.services.values()]

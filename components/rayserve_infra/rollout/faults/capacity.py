@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from rayserve_infra.manifests.offers import Offer, offers
+from rayserve_infra.manifests.offers import Offer, offers, spell
 from rayserve_infra.rollout.config import applications_in
 from rayserve_infra.rollout.objects import count, group_of
 from rayserve_infra.rollout.obstacles import Fault
@@ -16,8 +16,6 @@ from rayserve_infra.rollout.snapshot import Snapshot
 from rayserve_infra.spec.model import Json
 
 _RULE = "replica-never-fits"
-# Ray finds these on a node by itself, so a spec that lacks one proves nothing.
-_DETECTED = r"node:.*|TPU.*|tpu.*|neuron_cores|NPU|HPU|RBLN|object_store_memory"
 _ROUNDING = 1e-6
 
 
@@ -55,14 +53,14 @@ def placed_pods_may_do(snapshot: Snapshot) -> bool:
 
 def _shortfalls(snapshot: Snapshot, deployments: list[tuple[str, str, Json]], groups: list[Offer]) -> Iterator[Fault]:
     pods = [offer for offer in groups if offer.most_pods]
-    table = "\n".join(f"{o.group}: up to {count(o.most_pods, 'pod')}, each with {_spell(o.resources)}" for o in pods)
+    table = "\n".join(f"{o.group}: up to {count(o.most_pods, 'pod')}, each with {spell(o.resources)}" for o in pods)
     demands = [demand for found in deployments if (demand := _demand(snapshot, *found)).replicas]
     help = "lower its replicas or `ray_actor_options`, or give a worker group more pods or larger ones"
     for demand in demands:
         evidence = f"{demand.message}\n{table}"
         for bundle in demand.bundles:
             slots = sum(min(_slots(offer, bundle, demand.selector), demand.per_pod) * offer.most_pods for offer in pods)
-            wants = _spell(bundle) + "".join(f" and the label {k}={v}" for k, v in demand.selector.items())
+            wants = spell(bundle) + "".join(f" and the label {k}={v}" for k, v in demand.selector.items())
             if not slots:
                 yield Fault(_RULE, f"{demand.who} needs {wants} in one pod, and no group has that", help, evidence)
             elif slots < demand.replicas:
@@ -75,7 +73,7 @@ def _shortfalls(snapshot: Snapshot, deployments: list[tuple[str, str, Json]], gr
                 yield Fault(_RULE, cause, "set `max_surge_percent` to 0, or raise a group's pods", evidence)
     for name in sorted({name for demand in demands for bundle in demand.bundles for name in bundle}):
         size = sum(bundle.get(name, 0) * demand.replicas for demand in demands for bundle in demand.bundles)
-        most = sum(_offered(offer, name) * offer.most_pods for offer in pods)
+        most = sum(offer.amount(name) * offer.most_pods for offer in pods)
         if size > most + _ROUNDING:
             cause = f"the replicas together need {size:g} {name}, and the cluster can have {most:g}"
             yield Fault(_RULE, cause, "lower the replicas, or give a worker group more pods or larger ones", table)
@@ -100,9 +98,7 @@ def _demand(snapshot: Snapshot, application: str, name: str, deployment: Json) -
         who=f"`{name}` of application `{application}`",
         replicas=int(bool(told)) if snapshot.by_status else least_replicas(deployment),
         bundles=[{key: size for key, size in bundle.items() if size} for bundle in bundles],
-        selector={
-            key: value for key, value in exact.items() if "ray.io/" not in key and not re.match(r"!|in\(", value)
-        },
+        selector=exact,
         per_pod=settings.get("max_replicas_per_node") or math.inf,
         surges=bool(settings.get("max_surge_percent"))
         and 0 < running == deployment["target_num_replicas"] < len(deployment["replicas"]),
@@ -110,24 +106,8 @@ def _demand(snapshot: Snapshot, application: str, name: str, deployment: Json) -
     )
 
 
-def _offered(offer: Offer, name: str) -> float:
-    if name in offer.resources:
-        return offer.resources[name]
-    unnamed_gpu = offer.resources["GPU"] and not any(key.startswith("accelerator_type:") for key in offer.resources)
-    unknown = re.fullmatch(_DETECTED, name) or (name.startswith("accelerator_type:") and unnamed_gpu)
-    return math.inf if unknown else 0
-
-
 def _slots(offer: Offer, bundle: dict[str, float], selector: dict[str, str]) -> float:
-    if not selector.items() <= offer.labels.items():
+    if not offer.may_match(selector):
         return 0
-    shares = min((_offered(offer, name) / size for name, size in bundle.items()), default=math.inf)
+    shares = min((offer.amount(name) / size for name, size in bundle.items()), default=math.inf)
     return shares if math.isinf(shares) else math.floor(shares + _ROUNDING)
-
-
-def _spell(resources: dict[str, float]) -> str:
-    sizes = {name: size for name, size in resources.items() if size and math.isfinite(size)}
-    parts = (
-        f"{size / 2**30:g} GiB of memory" if name == "memory" else f"{size:g} {name}" for name, size in sizes.items()
-    )
-    return ", ".join(parts) or "nothing"

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from rayserve_infra.checks.kubernetes.pods import tolerates
 from rayserve_infra.kube.request import Request
 from rayserve_infra.manifests.offers import gpus_in
 from rayserve_infra.manifests.ray_service import SERVICE_LABEL
@@ -98,15 +99,11 @@ def _selected_nodes(snapshot: Snapshot, pod: Json) -> list[Json]:
 
 
 def _untolerated(node: Json, pod: Json) -> list[str]:
-    def covers(toleration: Json, taint: Json) -> bool:
-        same_value = toleration.get("operator") == "Exists" or toleration.get("value") == taint.get("value")
-        return same_value and all(toleration.get(key, taint[key]) == taint[key] for key in ("key", "effect"))
-
     return [
         f"{taint['key']}={taint.get('value', '')}:{taint['effect']}"
         for taint in node["spec"].get("taints", [])
         if taint["effect"] != "PreferNoSchedule"
-        if not any(covers(toleration, taint) for toleration in pod["spec"].get("tolerations", []))
+        if not any(tolerates(toleration, taint) for toleration in pod["spec"].get("tolerations", []))
     ]
 
 

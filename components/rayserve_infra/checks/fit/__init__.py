@@ -1,0 +1,1 @@
+"""Whether replicas fit into pods, and pods onto nodes."""

@@ -1,0 +1,1 @@
+"""What the API server, the kubelet and KubeRay would refuse."""

@@ -1,0 +1,1 @@
+"""What Ray Serve would refuse, or do other than meant."""

@@ -1,0 +1,94 @@
+"""`rayserve-infra render`."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+
+import yaml
+
+from rayserve_infra.checks.files import review_file
+from rayserve_infra.cli.check import as_text
+from rayserve_infra.findings import has_errors
+from rayserve_infra.manifests.addresses import TOKEN_KEY, Addresses
+from rayserve_infra.manifests.companions import address_map, code_maps
+from rayserve_infra.manifests.environment import deferred_variables
+from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.manifests.serve_config import CodeByFolder, GoSafeDumper
+from rayserve_infra.spec.deferred import Pending, map_leaves
+from rayserve_infra.spec.model import Json
+from rayserve_infra.spec.service import ServiceSpec
+from rayserve_infra.spec.stack import StackSpec
+
+
+def run(options: argparse.Namespace) -> int:
+    review = review_file(options.path)
+    stack, unfilled = review.spec, [finding for finding in review.findings if finding.rule == "unfilled"]
+    others = [finding for finding in review.findings if finding.rule != "unfilled"]
+    if stack is None or has_errors(others) or review.lacks_settings:
+        _say(*as_text(review.findings))
+        return 1
+    _say(
+        *as_text(others),
+        *(f"unfilled: {finding}" for finding in unfilled),
+        *(f"left out: {what}" for what in _left_out(stack)),
+    )
+    objects = [
+        item for service in stack.placed_services() for item in _objects(service, review.services[service.name].code)
+    ]
+    plain = map_leaves(objects, lambda _, value: value.shown if isinstance(value, Pending) else value)
+    yaml.dump_all(plain, sys.stdout, _Dumper, explicit_start=True, sort_keys=False, allow_unicode=True, width=1000)
+    return 0
+
+
+def _say(*lines: str) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
+def _secret_names(service: ServiceSpec) -> tuple[str | None, str]:
+    return None if service.auth.token is None else f"{service.name}-own-token", f"{service.name}-env"
+
+
+def _objects(service: ServiceSpec, code: CodeByFolder) -> list[Json]:
+    manifest = ray_service(service, Companions(code, *_secret_names(service)))
+    auth = manifest["spec"]["rayClusterConfig"].get("authOptions", {})
+    if auth.get("secretName", "") is None:
+        del auth["secretName"]
+    at = Addresses(service, map_leaves(service.namespace, lambda _, name: getattr(name, "shown", name)))
+    return [*code_maps(service, code), manifest, address_map(service, at.url, at.client_address, at.dashboard_url)]
+
+
+def _left_out(stack: StackSpec) -> Iterator[str]:
+    if stack.operator.install:
+        yield "the KubeRay operator and its CRDs"
+    for name, pool in stack.pools.items():
+        if pool.kind != "reference":
+            yield f"the pool `{name}` ({pool.kind}), whose nodes need the labels and taints that the pods name"
+    services = stack.placed_services()
+    for namespace in sorted({s.namespace for s in services if isinstance(s.namespace, str)} - {"default"}):
+        yield f"the namespace {namespace}"
+    for service in services:
+        token, env = _secret_names(service)
+        if keys := ", ".join(deferred_variables(service)):
+            yield f"the Secret {env}; make it with the keys {keys}"
+        if service.uses_token:
+            yield (
+                f"the Secret {token}; make it with the key {TOKEN_KEY}"
+                if token
+                else f"the token of `{service.name}`; KubeRay will make a new one for each Ray cluster"
+            )
+
+
+class _Dumper(GoSafeDumper):
+    """Writes the Serve config as a block, so that a review shows its lines."""
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        is_block = text.count("\n") > 1 and text.endswith("\n") and text.replace("\n", "").isprintable()
+        return (
+            self.represent_scalar("tag:yaml.org,2002:str", text, style="|")
+            if is_block
+            else super().represent_text(text)
+        )
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)

@@ -1,0 +1,186 @@
+"""A YAML file as Pulumi's Go parser reads it, with the line of every value."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rayserve_infra.findings import Finding, Location, Refusal
+
+MAX_BYTES = 5_000_000
+MAX_DEPTH = 100
+MAX_VALUES = 500_000
+"""Counted with every alias written out."""
+
+_WORDS = {"": None, "~": None} | {
+    spelling: value
+    for word, value in {"null": None, "true": True, "false": False}.items()
+    for spelling in (word, word.title(), word.upper())
+}
+_DATE = r"\d{4}-\d\d?-\d\d?([Tt]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[+-]\d\d:\d\d)| \d\d?:\d\d?:\d\d?(\.\d+)?)?"
+
+
+@dataclass(slots=True)
+class Node:
+    value: Any
+    """A scalar, a list of nodes, or a mapping of text to nodes."""
+    line: int
+    """In a mapping, that of the key."""
+    size: int = 1
+    depth: int = 0
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
+
+    def line_of(self, location: Location) -> int:
+        """Of the last step that the file has."""
+        node = self
+        with suppress(LookupError, TypeError):
+            for step in location:
+                if isinstance(node.value, str):
+                    break
+                node = node.value[step]
+        return node.line
+
+
+@dataclass
+class Document:
+    root: Node
+    altered: dict[Location, str] = field(default_factory=dict)
+    """Unquoted values that do not arrive as they are written, and what becomes of each."""
+
+
+def read_yaml(path: Path) -> Document:
+    content = b""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise _unreadable(f"is over {MAX_BYTES:,} bytes", "split the stack", None)
+        return _Builder(yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).document()
+    except OSError as error:
+        raise _unreadable(f"cannot be read: {error.strerror}", "give the path of a stack file", None) from None
+    except yaml.reader.ReaderError as error:
+        line = content[: error.position].count(b"\n") + 1
+        raise _unreadable(f"is not text: {error.reason}", "save it as UTF-8", line) from None
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, content) from None
+
+
+def _unreadable(message: str, help: str, line: int | None) -> Refusal:
+    return Refusal(Finding("unreadable-file", (), message, help, line=line))
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> Refusal:
+    """Never quotes the line, which may hold a secret."""
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if re.match(rb"[ -]*\t", b"".join(content.replace(b"\0", b"").splitlines()[line - 1 : line])):
+        return _unreadable("is indented with a tab, which YAML does not allow", "indent with spaces", line)
+    since = f", {error.context} from line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
+    help = "check the indentation, and quote text that holds ': ' or starts with a sign"
+    return _unreadable(f"is not YAML: {error.problem}{since}", help, line)
+
+
+def _resolved(text: str) -> object:
+    """YAML 1.2, with 1.1's octals and underscores. So `yes` and `on` are text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-." or not text.isascii() or len(text) > 400:
+        return text
+    digits = text.replace("_", "")
+    with suppress(ValueError):
+        return int(digits, 8 if re.fullmatch(r"[+-]?0[0-7]+", digits) else 0)
+    if re.fullmatch(r"[+-]?(\.\d+|\d+(\.\d*)?)([eE][+-]?\d+)?", digits) and math.isfinite(number := float(digits)):
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number  # It travels as JSON.
+    return float(text.replace(".", "")) if re.fullmatch(r"[+-]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)", text) else text
+
+
+def as_text(value: object) -> str:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+class _Builder:
+    """Works from the parser's events, so that a limit stops it before the cost is paid."""
+
+    def __init__(self, events: Iterator[yaml.Event]) -> None:
+        self._events = events
+        self._anchors: dict[str, Node] = {}
+        self._altered: dict[Location, str] = {}
+
+    def document(self) -> Document:
+        roots = [self._node(event, ()) for event in self._events if isinstance(event, yaml.NodeEvent)]
+        if later := [root for root in roots[1:] if root.value is not None]:
+            raise _unreadable("has a second document, which Pulumi would ignore", "remove the `---`", later[0].line)
+        return Document(roots[0] if roots else Node(None, 1), self._altered)
+
+    def _node(self, event: Any, at: Location) -> Node:
+        line = event.start_mark.line + 1
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise _unreadable(f"has no anchor `{event.anchor}` that ends above this line", "define it first", line)
+            named = self._anchors[str(event.anchor)]
+            node = Node(named.value, line, named.size, named.depth)
+        elif isinstance(event, yaml.ScalarEvent):
+            node = Node(self._scalar(event, at), line)
+        else:
+            node = Node({} if isinstance(event, yaml.MappingStartEvent) else [], line)
+        if len(at) + node.depth > MAX_DEPTH:
+            raise _unreadable(f"nests deeper than {MAX_DEPTH} levels", "flatten it", line)
+        if isinstance(event, yaml.CollectionStartEvent):
+            self._fill(node, at)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _scalar(self, event: yaml.ScalarEvent, at: Location) -> object:
+        if event.tag == "tag:yaml.org,2002:str" or (event.style and not event.tag):
+            return event.value
+        value = _resolved(event.value)
+        if isinstance(value, str) and re.fullmatch(_DATE, value):
+            self._altered[at] = "a time in Go's spelling, with +0000 UTC at its end"
+        elif isinstance(value, int) and abs(value) >= 2**53:
+            self._altered[at] = "a rounded number"
+        return value
+
+    def _fill(self, node: Node, at: Location) -> None:
+        merged: dict[str, Node] = {}
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                break
+            if isinstance(node.value, list):
+                child = self._node(event, (*at, len(node.value)))
+                node.value.append(child)
+            else:
+                child = self._entry(node.value, merged, event, at)
+            node.size, node.depth = node.size + child.size, max(node.depth, child.depth + 1)
+            if node.size > MAX_VALUES:
+                message = f"has over {MAX_VALUES:,} values once its aliases are written out"
+                raise _unreadable(message, "use fewer aliases of aliases, or split the stack", child.line)
+        if merged:
+            node.value = merged | node.value
+
+    def _entry(self, own: dict[str, Node], merged: dict[str, Node], event: yaml.Event, at: Location) -> Node:
+        key = self._node(event, (*at, "<key>"))
+        if isinstance(key.value, dict | list):
+            raise _unreadable("has a key that is not text", "put text that starts with `{` in quotes", key.line)
+        name = as_text(key.value)
+        is_merge = name == "<<" and not getattr(event, "style", None)
+        child = self._node(next(self._events), (*at, name))
+        if is_merge:
+            for source in child.value if isinstance(child.value, list) else [child]:
+                if not isinstance(source.value, dict):
+                    raise _unreadable("merges something that is not a mapping", "give `<<` a mapping's alias", key.line)
+                merged |= source.value | merged
+        elif name in own:
+            message = f"has the duplicate key `{name}`, first given on line {own[name].line}"
+            raise _unreadable(message, "keep one of them", key.line)
+        else:
+            own[name] = Node(child.value, key.line, child.size, child.depth)
+        return child
