@@ -5,6 +5,7 @@ The live tests cause them, and record the snapshots that the other tests judge.
 
 from dataclasses import dataclass, field
 
+from rayserve_infra.rollout.obstacles import SETTLE_S
 from sandbox.parts.images import BUSYBOX_IMAGE, NO_WGET_IMAGE, OTHER_RAY_IMAGE
 from tests.e2e.trial import application, model, worker
 
@@ -24,9 +25,13 @@ class Case:
     promoted: bool = False
     """The applications run in spite of the fault, so KubeRay goes on to move the traffic."""
 
-    @staticmethod
-    def rules_in(verdict):
-        return [fault.rule for fault in (*verdict.faults, *(repair.otherwise for repair in verdict.repairs)) if fault]
+    def is_told_by(self, verdict):
+        """Whether the verdict has this very fault, as one that cannot heal."""
+        faults = filter(None, (*verdict.faults, *(repair.otherwise for repair in verdict.repairs)))
+        findings = (
+            str(fault.finding()) for fault in faults if fault.rule == self.rule and fault.patience_s <= SETTLE_S
+        )
+        return any(all(words in said.replace(HUB_KEY, "[secret]") for words in self.says) for said in findings)
 
 
 def pod(**spec):

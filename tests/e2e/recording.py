@@ -37,7 +37,6 @@ STEPS = {
     "room-is-coming": lambda verdict: any(f.rule == "no-room" and f.patience_s > 60 for f in verdict.faults),
     "head-starting": _waits_for("Ray to answer"),
     "loading": _waits_for("loads the model"),
-    "switching": _waits_for("traffic to move"),
     "serving": lambda verdict: verdict.waiting_for is None,
 }
 

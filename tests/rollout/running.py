@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rayserve_infra.manifests.code import ship
 from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.manifests.stamps import TEMPLATE_ANNOTATION
 from rayserve_infra.rollout.config import parse_config
 from tests.builders import service
 from tests.ray_schema import rays_account
@@ -23,6 +24,8 @@ def after_edit(before, after):
     snapshot = recorded("serving")
     snapshot.service["spec"] = new
     snapshot.active["spec"] = old["rayClusterConfig"]
+    for pod in snapshot.pods:
+        del pod["metadata"]["annotations"][TEMPLATE_ANNOTATION]
     made = deepcopy(old.get("serveService", {}))
     snapshot.services["serve"]["metadata"] |= made.get("metadata", {})
     snapshot.services["serve"]["spec"] |= made.get("spec", {})

@@ -157,7 +157,9 @@ def other_values(value):
     return importable[str(value).endswith("policy") :] if str(value).startswith("ray.") else [f"{value}x", *words, None]
 
 
-@pytest.mark.parametrize(("at", "value"), leaves(EVERY_FIELD), ids=lambda at: dotted(at) if type(at) is tuple else "")
+@pytest.mark.parametrize(
+    ("at", "value"), list(leaves(EVERY_FIELD)), ids=lambda at: dotted(at) if type(at) is tuple else ""
+)
 def test_a_serve_setting_reaches_the_cluster(at, value):
     for other in other_values(value):
         edited = map_leaves(EVERY_FIELD, lambda where, old, new=other: new if where == at else old)

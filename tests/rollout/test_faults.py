@@ -131,7 +131,7 @@ def test_bundles_that_the_code_sets_are_read_from_rays_message():
 def test_a_pod_that_was_added_for_load_may_find_no_room():
     snapshot, crowded = recorded("serving"), recorded("too-few-gpus")
     extra = next(pod for pod in crowded.pods_of(crowded.attempt) if "nodeName" not in pod["spec"])
-    extra["metadata"]["labels"] = worker_of(snapshot)["metadata"]["labels"]
+    extra["metadata"] |= {key: worker_of(snapshot)["metadata"][key] for key in ("labels", "annotations")}
     snapshot.pods[:] = [*snapshot.pods_of(snapshot.active), extra]
     assert judge(GOAL, snapshot).waiting_for is None
     assert red(replace(snapshot, routes=None)) == []

@@ -32,7 +32,8 @@ def test_going_back_calls_the_upgrade_off_and_then_stops_its_cluster():
     snapshot.service["spec"]["rayClusterConfig"] = snapshot.active["spec"]
     [[request]] = (repair.requests for repair in repairs(GOAL, snapshot))
     assert request.path.endswith("/rayservices/trial/status")
-    assert deleted(GOAL, replace(snapshot, service=merge_patch(snapshot.service, request.body))) == [failed]
+    called_off = replace(snapshot, now=snapshot.now + 5, service=merge_patch(snapshot.service, request.body))
+    assert deleted(GOAL, called_off) == [failed]
 
 
 def test_the_cluster_that_has_just_lost_the_traffic_keeps_its_minute():

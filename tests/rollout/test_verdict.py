@@ -9,7 +9,7 @@ import pytest
 from rayserve_infra.manifests.stamps import TEMPLATE_ANNOTATION
 from rayserve_infra.rollout.config import parse_config
 from rayserve_infra.rollout.differences import config_difference
-from rayserve_infra.rollout.obstacles import SETTLE_S
+from rayserve_infra.rollout.objects import condition, seconds
 from rayserve_infra.rollout.verdict import judge
 from tests.faults import FAULTS
 from tests.ray_schema import rays_account
@@ -18,13 +18,7 @@ from tests.rollout.recorded import GOAL, application, declare, model, recorded, 
 
 @pytest.mark.parametrize(("name", "case"), FAULTS.items(), ids=FAULTS)
 def test_each_fault_is_red_soon_with_its_cause_evidence_and_fix(name, case):
-    verdict = judge(GOAL, recorded(name))
-    faults = [*verdict.faults, *(repair.otherwise for repair in verdict.repairs if repair.otherwise)]
-    fault = (
-        min(verdict.faults or faults, key=lambda fault: fault.patience_s) if name != "setting-dropped" else faults[-1]
-    )
-    assert (fault.rule, fault.patience_s <= SETTLE_S) == (case.rule, True)
-    assert [words for words in case.says if words not in str(fault.finding())] == []
+    assert case.is_told_by(judge(GOAL, recorded(name)))
 
 
 @pytest.mark.parametrize(
@@ -32,13 +26,18 @@ def test_each_fault_is_red_soon_with_its_cause_evidence_and_fix(name, case):
     [
         ("head-starting", "Ray to answer on the head pod"),
         ("loading", "`Model` of application `app` (0 of 1 replica running): its constructor, which loads the model"),
-        ("switching", "traffic to move"),
     ],
 )
 def test_a_healthy_rollout_says_what_it_waits_for_and_is_never_red(moment, step):
     snapshot = recorded(moment)
     assert step in judge(GOAL, snapshot).waiting_for
     assert red(snapshot) == []
+
+
+def test_a_switch_counts_only_once_it_has_had_time_to_reach_the_nodes():
+    snapshot = recorded("serving")
+    switched_at = seconds(condition(snapshot.service, "UpgradeInProgress")["lastTransitionTime"])
+    assert "traffic to move" in judge(GOAL, replace(snapshot, now=switched_at)).waiting_for
 
 
 def test_gpus_that_a_stopping_pod_holds_are_waited_for():
