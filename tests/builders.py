@@ -10,7 +10,7 @@ from rayserve_infra.manifests.ray_service import Companions, ray_service
 
 CHECKOUT = Path(__file__).parent.parent
 IMAGE = "rayproject/ray:2.61.0"
-APP = Application(name="app", import_path="app:model")
+APP = Application(name="app", import_path="app:model", runtime_env={"working_dir": "s3://acme/app.zip"})
 
 
 def service(**settings):

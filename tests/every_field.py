@@ -5,6 +5,8 @@ from typing import get_args
 import yaml
 from pydantic import BaseModel
 
+from rayserve_infra.spec.llm import LlmArgs
+
 EVERY_FIELD = yaml.safe_load("""
 proxy_location: HeadOnly
 target_capacity: 50
@@ -78,7 +80,8 @@ applications:
 
 
 def models_under(annotation, found):
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel) and annotation not in found:
+    """An LLM's arguments are an application's `args` to Ray, and have tests of their own."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel) and annotation not in {*found, LlmArgs}:
         found.add(annotation)
         for field in annotation.model_fields.values():
             models_under(field.annotation, found)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rayserve_infra.rollout.obstacles import SETTLE_S
 from sandbox.parts.images import BUSYBOX_IMAGE, NO_WGET_IMAGE, OTHER_RAY_IMAGE
-from tests.e2e.trial import application, model, worker
+from tests.e2e.trial import application, ignoring, model, worker
 
 REGISTRY = "127.0.0.1:5000"
 HUB_KEY = "hub-key-91c4e7"
@@ -69,7 +69,9 @@ FAULTS = {
     "too-few-gpus": Case(
         "no-room",
         ["nvidia.com/gpu", "upgrade_strategy: recreate"],
-        worker(gpus=2, replicas=2) | model(num_replicas=3, ray_actor_options={"num_cpus": 0, "num_gpus": 1}),
+        worker(gpus=2, replicas=2)
+        | model(num_replicas=3, ray_actor_options={"num_cpus": 0, "num_gpus": 1})
+        | ignoring("no-room-to-upgrade"),
     ),
     "init-container": Case(
         "init-failed", ["`fetch`", "code 3", "| no such bucket"], worker(**pod(initContainers=[FETCH]))
@@ -96,7 +98,11 @@ FAULTS = {
     "no-bash": Case("missing-program", ["`bash`"], {"head": {"image": BUSYBOX_IMAGE}}),
     "no-wget": Case("missing-program", ["`wget`", "worker pod"], worker(image=NO_WGET_IMAGE), promoted=True),
     "other-ray-version": Case("version-mismatch", ["2.61.0", "2.60.0"], worker(image=OTHER_RAY_IMAGE)),
-    "missing-module": Case("missing-module", ["No module named 'absent'"], application(import_path="absent:app")),
+    "missing-module": Case(
+        "missing-module",
+        ["No module named 'absent'"],
+        application(import_path="absent:app") | ignoring("module-missing"),
+    ),
     "missing-weights": Case("missing-file", ["/tmp/weights"], application(args={"weights": "/tmp/weights"})),
     "constructor": Case(
         "constructor-failed",
@@ -109,18 +115,26 @@ FAULTS = {
         "unknown-deployment", ["`Modle`", "Model"], application(deployments=[{"name": "Modle"}])
     ),
     "replica-too-large": Case(
-        "replica-never-fits", ["needs 1 CPU, 2 GPU in one pod"], model(ray_actor_options={"num_gpus": 2})
+        "replica-never-fits",
+        ["needs 1 CPU, 2 GPU in one pod"],
+        model(ray_actor_options={"num_gpus": 2}) | ignoring("replica-too-large"),
     ),
-    "too-many-replicas": Case("replica-never-fits", ["3 replicas", "room for 1"], model(num_replicas=3)),
+    "too-many-replicas": Case(
+        "replica-never-fits", ["3 replicas", "room for 1"], model(num_replicas=3) | ignoring("replicas-do-not-fit")
+    ),
     "no-room-to-surge": Case(
         "replica-never-fits",
         ["max_surge_percent"],
         application(args={"a": 1}, deployments=[{"name": "Model", "max_surge_percent": 100}]),
     ),
     "spec-rejected": Case(
-        "spec-rejected", ["rayStartParams"], cluster_patch(headGroupSpec={"rayStartParams": {"num-cpus": "1"}})
+        "spec-rejected",
+        ["rayStartParams"],
+        cluster_patch(headGroupSpec={"rayStartParams": {"num-cpus": "1"}}) | ignoring("operator-refuses"),
     ),
-    "config-rejected": Case("config-rejected", ["py_modules"], application(runtime_env={"py_modules": ["/app"]})),
+    "config-rejected": Case(
+        "config-rejected", ["py_modules"], application(runtime_env={"py_modules": ["/app"]}) | ignoring("local-path")
+    ),
     "setting-dropped": Case("config-differs", ["of_a_later_ray"], model(extra={"of_a_later_ray": 1})),
     "unwatched-namespace": Case(
         "namespace-unwatched",

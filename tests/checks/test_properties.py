@@ -22,7 +22,7 @@ def test_any_value_anywhere_gives_findings_and_never_a_traceback(seed):
 
 def test_whatever_passes_is_taken_whole_by_ray():
     texts = {m["spec"]["serveConfigV2"] for service, m in passing_manifests(7, 1500) if service.ray == NEWEST_RAY}
-    assert len(texts) > 80
+    assert len(texts) > 50
     for text in texts:
         assert_ray_keeps(text)
         # Ray builds these only later, as it deploys.

@@ -78,9 +78,11 @@ def test_the_committed_stacks_lack_only_their_unfilled_values(shell):
 
 def test_it_needs_no_pulumi_and_no_ray():
     program = "import sys; from rayserve_infra.cli import main; main(['check']); print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", program], cwd=CHECKOUT, capture_output=True, text=True
-    ).stdout.split()
+    loaded = (
+        subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, capture_output=True, text=True)
+        .stdout.splitlines()[-1]
+        .split()
+    )
     assert {"pydantic", "pulumi", "ray", "kr8s", "httpx", "lightkube"} & set(loaded) == {"pydantic"}
 
 

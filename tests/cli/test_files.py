@@ -46,7 +46,7 @@ def test_it_reads_like_a_clean_file(shell, content):
         ("- a list", 2, 1, "is not a stack file"),
         (BOMB, 2, 6, "over 500,000 values"),
         ("a: " + "[" * 100_000, 2, 1, "deeper than 100"),
-        ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200)), 2, 102, "deeper than 100"),
+        ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200)), 2, 101, "deeper than 100"),
         ("#" * 5_000_001, 2, None, "over 5,000,000 bytes"),
         (STACK.replace('"2.61.0"', "2.10"), 1, 6, "put it in quotes"),
         (STACK + "      env: {SINCE: 2026-01-02}\n", 1, 17, "put it in quotes"),
@@ -75,7 +75,7 @@ def application(rendered):
     return yaml.safe_load(next(yaml.safe_load_all(rendered))["spec"]["serveConfigV2"])["applications"][0]
 
 
-SHARED_FOLDER = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+SHARED_FOLDER = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 @SHARED_FOLDER

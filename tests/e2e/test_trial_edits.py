@@ -1,6 +1,6 @@
 """Edits that KubeRay alone would ignore, or never finish."""
 
-from tests.e2e.trial import application, model, worker
+from tests.e2e.trial import application, ignoring, model, worker
 
 NOTEBOOK = """
 import ray
@@ -52,7 +52,8 @@ def test_counts_and_the_serve_services_settings_change_in_place(trial):
 
 def test_with_no_spare_gpu_recreate_gets_through_and_a_ceiling_then_rises_in_place(trial):
     whole_pool = [worker(gpus=4, min_replicas=0, max_replicas=1), {"env": {"EDITION": "next"}}]
-    assert "a second cluster starts" in trial.preview(*whole_pool)
+    assert "this change starts a second cluster, but pool `gpu`" in trial.preview(*whole_pool, succeeds=False)
+    assert "a second cluster starts" in trial.preview(*whole_pool, ignoring("no-room-to-upgrade"))
     recreate = {"upgrade_strategy": "recreate"}
     assert "downtime" in trial.preview(*whole_pool, recreate)
     trial.up(*whole_pool, recreate)
@@ -63,7 +64,9 @@ def test_with_no_spare_gpu_recreate_gets_through_and_a_ceiling_then_rises_in_pla
     idle = application(deployments=[{"name": "Model", "autoscaling_config": SCALING}])
     trial.up(*whole_pool, small, idle)
     two_on_cpus = model(num_replicas=2, ray_actor_options={"num_gpus": 0})
-    assert "there is room for 1" in trial.up(*whole_pool, small, two_on_cpus, succeeds=False)
+    assert "there is room for 1" in trial.up(
+        *whole_pool, small, two_on_cpus, ignoring("replicas-do-not-fit"), succeeds=False
+    )
     trial.up(*whole_pool, small, two_on_cpus, {"workers": [{"name": "small", "max_replicas": 1}]})
     assert (trial.names("rayclusters"), len(trial.names("pods") - pods), pods - trial.names("pods")) == (
         clusters,

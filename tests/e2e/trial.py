@@ -41,6 +41,11 @@ def application(**settings):
     return {"applications": [{"name": "app", **settings}]}
 
 
+def ignoring(*rules):
+    """Lets a mistake past the preview, to see what the cluster makes of it."""
+    return {"checks": {"ignore": list(rules)}}
+
+
 def model(**settings):
     return application(deployments=[{"name": "Model", **settings}])
 
@@ -60,9 +65,9 @@ class Trial:
         self.declare(*changes, stack=stack)
         return self.live.up("dev", succeeds=succeeds)
 
-    def preview(self, *changes):
+    def preview(self, *changes, succeeds=True):
         self.declare(*changes)
-        return self.live.pulumi("dev", "preview")
+        return self.live.pulumi("dev", "preview", succeeds=succeeds)
 
     def ask(self, url=URL):
         reply = self.live.fetch(url)
@@ -82,11 +87,12 @@ class Trial:
     def on_head(self, *command):
         return self.kubectl("exec", "service/trial-head-svc", "--container=ray", "--", *command)
 
+    def command(self, *arguments):
+        command, project = [Path(sys.executable).with_name("rayserve-infra"), *arguments], self.live.project
+        return subprocess.run(command, cwd=project.folder, env=project.env, capture_output=True, text=True)
+
     def diagnose(self, name="trial"):
-        command = [Path(sys.executable).with_name("rayserve-infra"), "diagnose", name, "-n", NAMESPACE]
-        return subprocess.run(
-            [*command, "--context", CONTEXT], env=self.live.project.env, capture_output=True, text=True
-        )
+        return self.command("diagnose", name, "-n", NAMESPACE, "--context", CONTEXT)
 
     def start_registry(self):
         """On the nodes' own loopback. It has no image, and wants a password for those under `private`."""

@@ -67,7 +67,7 @@ def test_every_public_name_exists_and_models_load_no_pulumi():
 
 
 def test_a_service_returns_its_addresses_and_commands(engine):
-    quiet = Application(name="quiet", import_path="a:b", route_prefix=None)
+    quiet = APP.model_copy(update={"name": "quiet", "route_prefix": None})
     outputs = engine.run(
         lambda: text_service(namespace=pulumi.Output.from_input("ml"), applications=[APP, quiet]).summary
     )
@@ -206,7 +206,7 @@ def test_a_secret_variable_enters_by_reference_and_hides_nothing_else(engine):
 
 def test_an_output_may_enter_the_serve_config_but_a_secret_may_not(engine):
     def with_args(name, value):
-        return lambda: text_service(name, applications=[Application(import_path="a:b", args={"model": value()})]).url
+        return lambda: text_service(name, applications=[Application(**APP.given(), args={"model": value()})]).url
 
     engine.run(with_args("a", lambda: pulumi.Output.from_input("gs://weights")))
     config = yaml.safe_load(engine.one(RAY_SERVICE).inputs["spec"]["serveConfigV2"])
@@ -240,7 +240,7 @@ def test_an_unknown_image_hides_no_other_value_and_skips_no_check(engine):
     engine.run(program, preview=True)
     assert head_container(engine)["resources"]["limits"] == {"memory": "4Gi"}
     with pytest.raises(pulumi.RunError, match="duplicate-route"):
-        engine.run(lambda: program(applications=[APP, Application(import_path="a:b")]), preview=True)
+        engine.run(lambda: program(applications=[APP, APP.model_copy(update={"name": "twin"})]), preview=True)
 
 
 def test_a_pools_reference_places_another_teams_workers_the_same_way(engine):

@@ -17,6 +17,7 @@ from rayserve_infra import (
     StackSpec,
     WorkerGroup,
 )
+from rayserve_infra.spec.service import Checks
 from tests.builders import CHECKOUT
 from tests.faults import FAULTS
 from tests.ray_schema import assert_ray_keeps
@@ -54,6 +55,7 @@ def test_a_stack_file_or_a_service_in_one_deploys(engine, stack_file, code):
     ("page", "models"),
     [
         ("stack-settings.md", [StackSpec, ServiceSpec, Application, Head, WorkerGroup]),
+        ("checks.md", [Checks]),
         ("operator.md", [OperatorSpec]),
         ("pools.md", [ExistingNodesSpec, PoolDescription, Machine]),
     ],

@@ -11,7 +11,9 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     PlainValidator,
+    ValidationInfo,
     WithJsonSchema,
+    field_validator,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
@@ -46,6 +48,13 @@ class Model(BaseModel):
             return data
         fields, kept = cls.__pydantic_fields__, cls.meaningful_nulls
         return {key: value for key, value in data.items() if value is not None or key in kept or key not in fields}
+
+    @field_validator("*")
+    @classmethod
+    def _fits_32_bits(cls, value: object, info: ValidationInfo) -> object:
+        if type(value) is int and abs(value) >= 2**31 and cls.model_fields[str(info.field_name)].annotation is not Any:
+            raise invalid("is larger than Kubernetes and Ray can hold", "use less than 2,147,483,648")
+        return value
 
     def given(self) -> dict[str, Any]:
         """The fields that the user set."""

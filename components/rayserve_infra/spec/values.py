@@ -47,7 +47,9 @@ def amount(quantity: str) -> Decimal:
     )
     if not parts or parts[2] not in _UNITS:
         raise invalid(f"{quantity!r} is not a Kubernetes quantity", "write CPU as 2 or 500m, and memory as 4Gi")
-    return Decimal(parts[1]) * _UNITS[parts[2]]
+    if (number := Decimal(parts[1]) * _UNITS[parts[2]]) >= 2**63:
+        raise invalid(f"{quantity!r} is more than Kubernetes can count", "check its unit")
+    return number
 
 
 def _quantity(value: object) -> str:

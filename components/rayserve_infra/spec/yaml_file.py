@@ -78,9 +78,15 @@ def _unreadable(message: str, help: str, line: int | None) -> Refusal:
     return Refusal(Finding("unreadable-file", (), message, help, line=line))
 
 
+def _too_deep(line: int) -> Refusal:
+    return _unreadable(f"nests deeper than {MAX_DEPTH} levels", "flatten it", line)
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> Refusal:
     """Never quotes the line, which may hold a secret."""
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "nesting depth" in str(error.problem):
+        return _too_deep(line)
     if re.match(rb"[ -]*\t", b"".join(content.replace(b"\0", b"").splitlines()[line - 1 : line])):
         return _unreadable("is indented with a tab, which YAML does not allow", "indent with spaces", line)
     since = f", {error.context} from line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
@@ -132,7 +138,7 @@ class _Builder:
         else:
             node = Node({} if isinstance(event, yaml.MappingStartEvent) else [], line)
         if len(at) + node.depth > MAX_DEPTH:
-            raise _unreadable(f"nests deeper than {MAX_DEPTH} levels", "flatten it", line)
+            raise _too_deep(line)
         if isinstance(event, yaml.CollectionStartEvent):
             self._fill(node, at)
         if event.anchor:
