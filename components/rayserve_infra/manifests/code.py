@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.manifests.code_files import candidate_files, holds_secret
-from rayserve_infra.manifests.digest import digest
+from rayserve_infra.spec.digest import digest
 
 ARCHIVE_KEY = "code.zip"
 MAX_ARCHIVE_BYTES = 1_000_000  # A ConfigMap holds 1 MiB.

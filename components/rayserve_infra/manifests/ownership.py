@@ -2,7 +2,7 @@
 
 import re
 
-from rayserve_infra.manifests.digest import digest
+from rayserve_infra.spec.digest import digest
 
 OWNER_LABEL = "rayserve-infra/owner"
 

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from rayserve_infra.manifests.digest import digest
 from rayserve_infra.manifests.patch import merged
 from rayserve_infra.spec.deferred import when_known
+from rayserve_infra.spec.digest import digest
 from rayserve_infra.spec.model import Json
 
 TEMPLATE_ANNOTATION = "rayserve-infra/template-digest"
