@@ -72,6 +72,8 @@ class Project:
             "PULUMI_BACKEND_URL": f"file://{folder / 'state'}?metadata=skip",
             "PULUMI_CONFIG_PASSPHRASE": passphrase.read_text(),
             "PULUMI_SKIP_UPDATE_CHECK": "true",
+            # Or each run would fetch the plugin of every cloud whose SDK is installed.
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
             _STARTED_FOR: str(folder),
             "KUBECACHEDIR": str(folder / "kubectl-cache"),
             **({"KUBECONFIG": str(kubeconfig)} if kubeconfig else {}),
