@@ -4,13 +4,19 @@ config:
   rayserve:namespace: ray-prod
   rayserve:pools:
     gpu:
-      kind: existing_nodes
-      nodes: ["<fill: the name of a GPU node; list as many as you have>"]
-      machine: {cpu: 48, memory: 192Gi, gpus: 4, accelerator_type: L4}
+      kind: gke
+      cluster_name: "<fill: the name of the GKE cluster>"
+      location: "<fill: the cluster's region or zone>"
+      zones: ["<fill: a zone of the cluster that has L4 GPUs>"]
+      machine_type: g2-standard-8
+      # Two for the replicas, and two for the second Ray cluster of an upgrade.
+      max_nodes: 4
     high-memory:
-      kind: existing_nodes
-      nodes: ["<fill: the name of a high-memory node>"]
-      machine: {cpu: 16, memory: 128Gi, gpus: 0}
+      kind: gke
+      cluster_name: "<fill: the name of the GKE cluster>"
+      location: "<fill: the cluster's region or zone>"
+      machine_type: n2-highmem-8
+      max_nodes: 2
   rayserve:services:
     embedder:
       image: "<fill: the image built from examples/embedder/Dockerfile>"
@@ -19,7 +25,7 @@ config:
         MODEL_URL: https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/751bff37182d3f1213fa05d7196b954e230abad9
       head: {cpu: 2, memory: 8Gi}
       workers:
-        - {name: gpu, pool: gpu, replicas: 2, cpu: 4, memory: 16Gi, gpus: 1}
+        - {name: gpu, pool: gpu, replicas: 2}
       applications:
         - name: ranker
           route_prefix: /rank
@@ -36,8 +42,6 @@ config:
       workers:
         - name: index
           pool: high-memory
-          cpu: 4
-          memory: 48Gi
           resources: {index: 1}
           labels: {memory: high}
       applications:

@@ -14,7 +14,17 @@ from rayserve_infra.spec.deployment import (
 )
 from rayserve_infra.spec.groups import Head, SecretKey, WorkerGroup
 from rayserve_infra.spec.operator import OperatorResources, OperatorSpec
-from rayserve_infra.spec.pools import ExistingNodesSpec, Machine, PoolDescription, Taint
+from rayserve_infra.spec.pools import (
+    AksPoolSpec,
+    AutopilotPoolSpec,
+    EksPoolSpec,
+    ExistingNodesSpec,
+    GkePoolSpec,
+    KarpenterPoolSpec,
+    Machine,
+    PoolDescription,
+    Taint,
+)
 from rayserve_infra.spec.runtime import ActorOptions, LoggingConfig, Pip, RuntimeEnv, RuntimeEnvConfig, Uv
 from rayserve_infra.spec.serve import Application, ControllerOptions, GrpcOptions, HttpOptions, TracingConfig
 from rayserve_infra.spec.service import Auth, ServiceSpec, Wait
@@ -24,7 +34,12 @@ if TYPE_CHECKING:
     from rayserve_infra.resources.cluster import Cluster
     from rayserve_infra.resources.config import read_stack_settings
     from rayserve_infra.resources.operator import KubeRay
+    from rayserve_infra.resources.pools.aks import AksPool
+    from rayserve_infra.resources.pools.autopilot import AutopilotPool
+    from rayserve_infra.resources.pools.eks import EksPool
     from rayserve_infra.resources.pools.existing_nodes import ExistingNodePool
+    from rayserve_infra.resources.pools.gke import GkePool
+    from rayserve_infra.resources.pools.karpenter import KarpenterPool
     from rayserve_infra.resources.pools.pool import Pool
     from rayserve_infra.resources.pools.referenced import ReferencedPool
     from rayserve_infra.resources.service import RayService
@@ -36,6 +51,11 @@ else:
         "read_stack_settings": "config",
         "KubeRay": "operator",
         "ExistingNodePool": "pools.existing_nodes",
+        "AksPool": "pools.aks",
+        "AutopilotPool": "pools.autopilot",
+        "EksPool": "pools.eks",
+        "GkePool": "pools.gke",
+        "KarpenterPool": "pools.karpenter",
         "Pool": "pools.pool",
         "ReferencedPool": "pools.referenced",
         "RayService": "service",
@@ -50,8 +70,12 @@ else:
 
 __all__ = [
     "ActorOptions",
+    "AksPool",
+    "AksPoolSpec",
     "Application",
     "Auth",
+    "AutopilotPool",
+    "AutopilotPoolSpec",
     "AutoscalingConfig",
     "AutoscalingPolicy",
     "BackpressureConfig",
@@ -59,12 +83,18 @@ __all__ = [
     "ControllerOptions",
     "Deployment",
     "DeploymentActor",
+    "EksPool",
+    "EksPoolSpec",
     "ExistingNodePool",
     "ExistingNodesSpec",
     "GangSchedulingConfig",
+    "GkePool",
+    "GkePoolSpec",
     "GrpcOptions",
     "Head",
     "HttpOptions",
+    "KarpenterPool",
+    "KarpenterPoolSpec",
     "KubeRay",
     "LoggingConfig",
     "Machine",

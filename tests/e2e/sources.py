@@ -1,4 +1,4 @@
-"""All that the live tests change in the committed stack files: where things come from, and their sizes."""
+"""All that the live tests change in the committed stack files: where things come from, the pools, and sizes."""
 
 from sandbox.cluster.layout import CPU_NODE, GPU_NODE
 from sandbox.parts.images import BAKED_IMAGE
@@ -11,11 +11,20 @@ def dev():
     return [local_sources("embedder")]
 
 
+def on(node, **machine):
+    return {"kind": "existing_nodes", "nodes": [node.name], "machine": machine}
+
+
 def prod():
+    """The local nodes take the place of the GKE pools. The services stay as they are."""
     return [
         local_sources("embedder", "search"),
+        {"rayserve:pools": None},
         {
-            "rayserve:pools": {"gpu": {"nodes": [GPU_NODE.name]}, "high-memory": {"nodes": [CPU_NODE.name]}},
+            "rayserve:pools": {
+                "gpu": on(GPU_NODE, gpus=GPU_NODE.gpus, accelerator_type="L4"),
+                "high-memory": on(CPU_NODE, gpus=0),
+            },
             "rayserve:services": {
                 "embedder": {"image": BAKED_IMAGE, "head": SMALL, "workers": [{"name": "gpu", **SMALL}]},
                 "search": {"image": BAKED_IMAGE, "head": SMALL, "workers": [{"name": "index", **SMALL}]},

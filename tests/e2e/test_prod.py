@@ -35,7 +35,7 @@ def taints(live):
 def test_the_committed_file_names_each_unfilled_value(live):
     live.project.configure("prod")
     refusal = live.pulumi("prod", "preview", succeeds=False)
-    unfilled = ["context", "pools.gpu.nodes[0]", "pools.high-memory.nodes[0]"]
+    unfilled = ["context", "pools.gpu.cluster_name", "pools.gpu.zones[0]", "pools.high-memory.location"]
     for path in [*unfilled, "services.embedder.image", "services.search.image"]:
         assert f"{path}: is not filled in yet" in refusal
 

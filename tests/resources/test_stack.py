@@ -52,10 +52,12 @@ def test_dev_installs_the_packages_that_the_sample_lists():
     )
 
 
-def test_in_prod_nothing_starts_before_the_nodes_are_tainted(engine, stack_file):
+def test_in_prod_nothing_starts_before_the_pools_exist(engine, stack_file):
     stack_file(filled("prod"))
     engine.run(main)
-    assert all("gpu" in resource.needs for resource in [engine.one("Chart"), *engine.all(RAY_SERVICE)])
+    pools = {pool.name for pool in engine.all("NodePool")}
+    assert len(pools) == 2
+    assert all(pools <= resource.needs for resource in [engine.one("Chart"), *engine.all(RAY_SERVICE)])
 
 
 def test_a_mistake_in_any_service_stops_the_stack_before_it_registers_anything(engine, stack_file):

@@ -96,7 +96,7 @@ def _resource_fields(service: ServiceSpec, resources: dict[str, int]) -> dict[st
 
 def _ray_resources(service: ServiceSpec, group: Group) -> dict[str, int]:
     """Spelled out, because the operator and Ray's autoscaler would each derive them differently."""
-    cpus = math.ceil(amount(str(group.cpu))) if group.ray_cpus is None else group.ray_cpus
+    cpus = math.ceil(amount(group.cpu_request)) if group.ray_cpus is None else group.ray_cpus
     resources = {"CPU": 0 if isinstance(group, Head) and not service.head_runs_replicas else cpus}
     if group.gpu_count:
         resources["GPU"] = group.gpu_count
@@ -107,7 +107,7 @@ def _ray_resources(service: ServiceSpec, group: Group) -> dict[str, int]:
 
 
 def _pod_template(service: ServiceSpec, group: Group, companions: Companions) -> dict[str, Any]:
-    limits = {"memory": group.memory}
+    limits = {"memory": group.memory_request}
     if group.gpu_count:
         pool = group.pool_description
         limits[pool.machine.gpu_resource if pool and pool.machine else "nvidia.com/gpu"] = str(group.gpu_count)
@@ -117,7 +117,7 @@ def _pod_template(service: ServiceSpec, group: Group, companions: Companions) ->
         "name": "ray",
         "image": service.image if group.image is None else group.image,
         "ports": [{"name": name, "containerPort": port} for name, port in ports.items()],
-        "resources": {"requests": {"cpu": group.cpu, **limits}, "limits": limits},
+        "resources": {"requests": {"cpu": group.cpu_request, **limits}, "limits": limits},
         **environment(service, group, companions.env_secret),
     }
     pod = {"containers": [container], **placement(service, group)}

@@ -7,6 +7,7 @@ from typing import Any, Literal, Required, TypedDict, TypeVar, Unpack
 import pulumi
 import pulumi_kubernetes as k8s
 
+from rayserve_infra.checks.pools import check_placement
 from rayserve_infra.checks.review import review_service
 from rayserve_infra.findings import refuse_errors
 from rayserve_infra.manifests.addresses import Addresses
@@ -89,7 +90,7 @@ class RayService(ClusterComponent):
         with refusals_end_the_run(name):
             spec = self.spec = parse(ServiceSpec, {**settings, "name": name})
             review = review_service(spec, operator.spec if operator else None)
-            warnings = refuse_errors(review.findings)
+            warnings = refuse_errors([*review.findings, *check_placement(spec)])
         super().__init__("RayService", name, cluster, opts, fallback=operator.cluster if operator else None)
         for warning in warnings:
             pulumi.log.warn(str(warning.under(name)), self)

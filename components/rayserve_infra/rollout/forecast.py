@@ -84,7 +84,11 @@ def _pods_per_node(group: Group) -> int:
     machine = group.pool_description and group.pool_description.machine
     if not machine:
         return 1
-    sizes = ((machine.gpus, group.gpu_count), (machine.cpu, group.cpu), (machine.memory, group.memory))
+    sizes = (
+        (machine.gpus, group.gpu_count),
+        (machine.allocatable_cpu or machine.cpu, group.cpu_request),
+        (machine.allocatable_memory or machine.memory, group.memory_request),
+    )
     return max(
         1, int(min((amount(str(has)) // amount(str(takes)) for has, takes in sizes if has and takes), default=1))
     )

@@ -1,14 +1,20 @@
 """The pods of a Ray cluster: its head and its worker groups."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Protocol, Self
+from decimal import Decimal
+from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import Field, NonNegativeInt, PlainValidator, model_validator
 
 from rayserve_infra.spec.deferred import Deferred
 from rayserve_infra.spec.model import Data, Model, Text, invalid, text
 from rayserve_infra.spec.pools import PoolDescription
-from rayserve_infra.spec.values import Cpu, EnvName, Image, LabelKey, LabelValue, Memory, Name, ResourceName
+from rayserve_infra.spec.values import Cpu, EnvName, Image, LabelKey, LabelValue, Memory, Name, ResourceName, amount
+
+# The rest is for DaemonSets, and for a kubelet that reserves more than the least that it may.
+_USABLE = Decimal("0.75")
+# For Ray's own processes, on a card that is cut into many shares.
+_LEAST_CPU, _LEAST_MEMORY = Decimal("0.1"), Decimal(2 * 2**30)
 
 
 class SecretKey(Model):
@@ -43,13 +49,13 @@ class Group(Model):
     image: Image | None = None
     """Left out, the service's image."""
     cpu: Cpu = "1"
-    """The pod's CPU request. It has no CPU limit."""
+    """The pod's CPU request. It has no CPU limit. Left out, a worker on a known machine gets its share of that."""
     memory: Memory = "4Gi"
-    """The pod's memory request and limit."""
+    """The pod's memory request and limit. Left out, a worker on a known machine gets its share of that."""
     gpus: NonNegativeInt | None = None
     """Left out, one on a GPU pool and none elsewhere."""
     ray_cpus: NonNegativeInt | None = None
-    """The CPUs that Ray may hand to replicas. Left out, `cpu` rounded up."""
+    """The CPUs that Ray may hand to replicas. Left out, the CPU request rounded up."""
     resources: Mapping[ResourceName, NonNegativeInt] = Field(default_factory=dict)
     """Custom Ray resources, for a deployment's `ray_actor_options.resources`."""
     labels: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
@@ -69,6 +75,14 @@ class Group(Model):
         if self.gpus is not None:
             return self.gpus
         return int(self.pool_description is not None and self.pool_description.has_gpus)
+
+    @property
+    def cpu_request(self) -> str:
+        return str(self.cpu)
+
+    @property
+    def memory_request(self) -> str:
+        return str(self.memory)
 
     @model_validator(mode="after")
     def _resources_are_custom(self) -> Self:
@@ -100,6 +114,32 @@ class WorkerGroup(Group):
     @property
     def bounds(self) -> tuple[int, int]:
         return (self.replicas, self.replicas) if self.max_replicas is None else (self.min_replicas, self.max_replicas)
+
+    @property
+    def cpu_request(self) -> str:
+        cores = self._share_of("cpu", _LEAST_CPU)
+        if cores is None:
+            return super().cpu_request
+        tenths = max(1, int(cores * 10))
+        return f"{tenths * 100}m" if tenths % 10 else str(tenths // 10)
+
+    @property
+    def memory_request(self) -> str:
+        size = self._share_of("memory", _LEAST_MEMORY)
+        if size is None:
+            return super().memory_request
+        return f"{int(size) // 2**30}Gi" if size >= 2**30 else f"{max(1, int(size) // 2**20)}Mi"
+
+    def _share_of(self, setting: Literal["cpu", "memory"], least: Decimal) -> Decimal | None:
+        """A node is divided as its GPUs are. One with no GPUs goes to one pod, as Ray works best with large pods."""
+        machine = self.pool_description and self.pool_description.machine
+        if setting in self.model_fields_set or not machine or bool(machine.gpus) != bool(self.gpu_count):
+            return None
+        whole = getattr(machine, f"allocatable_{setting}") or getattr(machine, setting)
+        if whole is None:
+            return None
+        usable = amount(whole) * _USABLE
+        return min(usable, max(least, usable * self.gpu_count / machine.gpus)) if machine.gpus else usable
 
     @model_validator(mode="after")
     def _count_or_range(self) -> Self:

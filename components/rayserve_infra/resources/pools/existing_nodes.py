@@ -5,7 +5,9 @@ from typing import Required, TypedDict, Unpack
 
 import pulumi
 
+from rayserve_infra.manifests.device_plugin import plugin_label
 from rayserve_infra.resources.component import ClusterComponent, this_stack
+from rayserve_infra.resources.pools.device_plugin import shared_device_plugin
 from rayserve_infra.resources.pools.node_marks import NodeMarks, NodeMarksProvider
 from rayserve_infra.resources.pools.pool import Pool
 from rayserve_infra.resources.reporting import refusals_end_the_run
@@ -19,6 +21,8 @@ class ExistingNodesSettings(TypedDict, total=False):
     machine: Machine | None
     labels: Mapping[str, str]
     taints: Sequence[Taint] | None
+    runtime_class: str | None
+    device_plugin: bool
 
 
 class ExistingNodePool(ClusterComponent, Pool):
@@ -38,16 +42,16 @@ class ExistingNodePool(ClusterComponent, Pool):
         with refusals_end_the_run(name):
             spec = parse(ExistingNodesSpec, {**settings, "name": name})
         super().__init__("ExistingNodePool", name, cluster, opts)
+        plugins = [shared_device_plugin(spec.plugin, self._access, opts)] if spec.plugin else []
         marks = {
             "kubeconfig": self._access.kubeconfig,
             "context": self._access.context,
             "owner": this_stack(),
             "pool": name,
             "nodes": list(spec.nodes),
-            "labels": spec.node_labels,
+            "labels": spec.node_labels | plugin_label(spec.plugin, this_stack()),
             "taints": [taint.model_dump() for taint in spec.node_taints],
         }
-        NodeMarks(
-            NodeMarksProvider(), name, marks, self._child(provider=None, additional_secret_outputs=["kubeconfig"])
-        )
+        options = self._child(provider=None, depends_on=plugins, additional_secret_outputs=["kubeconfig"])
+        NodeMarks(NodeMarksProvider(), name, marks, options)
         self._publish(spec.describe())

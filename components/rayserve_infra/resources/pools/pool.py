@@ -1,9 +1,11 @@
 """What every kind of pool offers."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pulumi
 
+from rayserve_infra.findings import Finding
 from rayserve_infra.spec.pools import PoolDescription
 
 
@@ -19,7 +21,13 @@ class Pool(pulumi.ComponentResource):
     def reference(self) -> dict[str, Any]:
         """Plain data to export, for another stack's `pools` or its `ReferencedPool`."""
         pool = self._description.model_copy(update={"taints": list(self._description.node_taints)})
-        return pool.model_dump(exclude={"name"}, exclude_none=True)
+        # The selector may hold an Output.
+        plain = pool.model_dump(exclude={"name", "selector"}, exclude_none=True)
+        return {key: value for key, value in plain.items() if value is not False} | {"selector": dict(pool.selector)}
+
+    def _warn_of(self, name: str, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            pulumi.log.warn(str(finding.under(name)), self)
 
     def _publish(self, description: PoolDescription) -> None:
         self._description = description

@@ -7,15 +7,20 @@ import pulumi
 
 from rayserve_infra.resources.pools.pool import Pool
 from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.spec.model import Text
 from rayserve_infra.spec.parsing import parse
 from rayserve_infra.spec.pools import Machine, PoolDescription, Taint
 
 
 class ReferenceSettings(TypedDict, total=False):
-    selector: Required[Mapping[str, str]]
+    selector: Required[Mapping[str, Text]]
     taints: Sequence[Taint] | None
     machine: Machine | None
     max_nodes: int | None
+    runtime_class: str | None
+    spot: bool
+    time_sliced: bool
+    autopilot: bool
     kind: Literal["reference"]
 
 

@@ -1,7 +1,8 @@
 """A pool is a set of like nodes. Every kind of pool comes down to one description, which is all that workers see."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeInt, model_validator
 
@@ -9,13 +10,29 @@ from rayserve_infra.spec.model import Model, Text, invalid, matching
 from rayserve_infra.spec.values import Cpu, LabelKey, LabelValue, Memory, Name, ResourceName
 
 POOL_LABEL = "rayserve-infra/pool"
+POOL_ID_LABEL = "rayserve-infra/pool-id"
+"""On the nodes of a pool that we create. It tells a pool from the one that replaces it."""
 GPU_LABEL = "rayserve-infra/gpu"
+NVIDIA_GPU = "nvidia.com/gpu"
+
+RuntimeClass = Annotated[
+    str, matching(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "a RuntimeClass's name", "see `kubectl get runtimeclasses`")
+]
+SelectorValue = Annotated[Text, *get_args(LabelValue)[1:]]
 
 
 class Taint(Model):
     key: LabelKey
     value: LabelValue = ""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
+
+    @property
+    def slot(self) -> tuple[str, str]:
+        """A node holds one taint for each key and effect."""
+        return self.key, self.effect
+
+
+GPU_TAINT = Taint(key=NVIDIA_GPU, value="present")
 
 
 class Machine(Model):
@@ -26,10 +43,19 @@ class Machine(Model):
     memory: Memory | None = None
     accelerator_type: ResourceName | None = None
     """Ray's name for the GPU, such as `L4`."""
-    gpu_resource: LabelKey = "nvidia.com/gpu"
+    gpu_resource: LabelKey = NVIDIA_GPU
     allocatable_cpu: Cpu | None = None
     """The most that the kubelet leaves to pods. Left out, all of `cpu`."""
     allocatable_memory: Memory | None = None
+
+
+@dataclass(frozen=True)
+class DevicePlugin:
+    """How NVIDIA's device plugin must run on a pool. Pools that agree share one."""
+
+    time_slices: int | None = None
+    mig: bool = False
+    runtime_class: str | None = None
 
 
 class PoolBase(Model):
@@ -38,6 +64,8 @@ class PoolBase(Model):
     """Left out, the pool has GPUs, of an unknown number."""
     taints: Sequence[Taint] | None = None
     """Left out, a GPU pool has `nvidia.com/gpu=present:NoSchedule` and any other pool has none."""
+    runtime_class: RuntimeClass | None = None
+    """For the pods that use a GPU, where NVIDIA's container runtime is not the nodes' default."""
 
     @property
     def has_gpus(self) -> bool:
@@ -47,11 +75,11 @@ class PoolBase(Model):
     def node_taints(self) -> Sequence[Taint]:
         if self.taints is not None:
             return self.taints
-        return [Taint(key="nvidia.com/gpu", value="present")] if self.has_gpus else []
+        return [GPU_TAINT] if self.has_gpus else []
 
     @model_validator(mode="after")
     def _taints_differ(self) -> Self:
-        if len({(taint.key, taint.effect) for taint in self.node_taints}) < len(self.node_taints):
+        if len({taint.slot for taint in self.node_taints}) < len(self.node_taints):
             raise invalid("has two taints with the same key and effect", "keep one: a node cannot hold both")
         return self
 
@@ -60,35 +88,14 @@ class PoolDescription(PoolBase):
     """How to get onto a pool's nodes. Given by itself, it refers to a pool that someone else owns."""
 
     kind: Literal["reference"] = "reference"
-    selector: Annotated[Mapping[LabelKey, LabelValue], Field(min_length=1)]
+    selector: Annotated[Mapping[LabelKey, SelectorValue], Field(min_length=1)]
     max_nodes: NonNegativeInt | None = None
+    spot: bool = False
+    """The cloud may take the nodes back at any time."""
+    time_sliced: bool = False
+    """Each GPU that a node offers is a turn on a shared card."""
+    autopilot: bool = False
+    """GKE Autopilot makes a node for each pod's selector, and restricts what a pod may ask for."""
 
     def describe(self) -> "PoolDescription":
         return self
-
-
-NodeName = Annotated[
-    Text, matching(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "a node's name", "take it from `kubectl get nodes`")
-]
-
-
-class ExistingNodesSpec(PoolBase):
-    kind: Literal["existing_nodes"] = "existing_nodes"
-    nodes: Annotated[Sequence[NodeName], Field(min_length=1)]
-    labels: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
-
-    @property
-    def node_labels(self) -> dict[str, str]:
-        return {**self.labels, POOL_LABEL: self.name} | ({GPU_LABEL: "true"} if self.has_gpus else {})
-
-    def describe(self) -> PoolDescription:
-        return PoolDescription(
-            name=self.name,
-            machine=self.machine,
-            taints=self.node_taints,
-            selector={POOL_LABEL: self.name},
-            max_nodes=len(set(self.nodes)),
-        )
-
-
-PoolSpec = Annotated[ExistingNodesSpec | PoolDescription, Field(discriminator="kind")]

@@ -1,0 +1,19 @@
+# A NodePool of EKS Auto Mode, on the cluster's `default` node class.
+config:
+  rayserve:context: ml
+  rayserve:pools:
+    gpu:
+      kind: karpenter
+      auto_mode: true
+      machine_type: g6.2xlarge
+      max_nodes: 4
+  rayserve:services:
+    embedder:
+      image: registry.example.com/embedder:1.0
+      ray_version: "2.61.0"
+      workers:
+        - {name: gpu, pool: gpu, min_replicas: 1, max_replicas: 2}
+      applications:
+        - import_path: embedder:ranker
+          deployments:
+            - {name: Ranker, ray_actor_options: {num_gpus: 1}}

@@ -1,0 +1,18 @@
+# Someone else's pool, already labelled and tainted.
+config:
+  rayserve:context: ml
+  rayserve:pools:
+    gpu:
+      kind: reference
+      selector: {team: ml}
+      machine: {gpus: 4, cpu: 48, memory: 192Gi, accelerator_type: L4}
+  rayserve:services:
+    embedder:
+      image: registry.example.com/embedder:1.0
+      ray_version: "2.61.0"
+      workers:
+        - {name: gpu, pool: gpu, min_replicas: 1, max_replicas: 2}
+      applications:
+        - import_path: embedder:ranker
+          deployments:
+            - {name: Ranker, ray_actor_options: {num_gpus: 1}}
