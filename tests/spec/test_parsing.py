@@ -48,7 +48,7 @@ def changed(location, value):
         ((*APP, "route_prefx"), "/a", "services.text.applications[0].route_prefx", "did you mean `route_prefix`"),
         (("pools", "gpu", "machine", "gpu"), 1, "pools.gpu.machine.gpu", "did you mean `gpus`"),
         (("servces",), None, "servces", "did you mean `services`"),
-        (("pools", "gpu", "kind"), "gke", "pools.gpu", "existing_nodes, reference"),
+        (("pools", "gpu", "kind"), "gce", "pools.gpu", "existing_nodes, reference"),
         (("pools", "gpu", "nodes"), None, "pools.gpu.nodes", "is required"),
         ((*TEXT, "ray_version"), 2.1, "services.text.ray_version", "put it in quotes"),
         ((*TEXT, "ray_version"), "latest", "services.text.ray_version", "is not a version"),

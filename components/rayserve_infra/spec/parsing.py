@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from rayserve_infra.findings import Finding, Location, Refusal, dotted
 from rayserve_infra.spec.deferred import is_deferred, leaves
 from rayserve_infra.spec.model import QUOTE_IT, Model
+from rayserve_infra.spec.pools import POOL_KINDS
 from rayserve_infra.spec.stack import StackSpec
 
 CONFIG_NAMESPACE = "rayserve"
@@ -65,7 +66,7 @@ def _finding(model: type[Model], settings: Mapping[str, object], error: ErrorDet
         case "missing":
             return Finding("missing-setting", location, "is required", f"add `{location[-1]}`")
         case "union_tag_not_found" | "union_tag_invalid":
-            kinds = "existing_nodes, reference"
+            kinds = ", ".join(POOL_KINDS)
             return Finding("invalid-setting", location, "has no known `kind`", f"set `kind` to one of: {kinds}")
         case _ if is_deferred(error["input"]):
             message = "is a secret or comes from another resource, but must be known at preview"
