@@ -47,10 +47,15 @@ def _go(*arguments: str | Path, cwd: Path | None = None, **env: str) -> str:
     return run(_go_program(), *arguments, env=env, cwd=cwd)
 
 
+def module_source(module: str, cwd: Path) -> Path:
+    return Path(json.loads(_go("mod", "download", "-json", module, cwd=cwd))["Dir"])
+
+
 def _build_operator(folder: Path) -> None:
     _go("install", "-ldflags=-s -w", OPERATOR_MODULE, GOBIN=str(folder))
-    source = Path(json.loads(_go("mod", "download", "-json", OPERATOR_MODULE, cwd=folder))["Dir"])
-    shutil.copytree(source / "config", folder / "config", ignore=shutil.ignore_patterns("samples"))
+    shutil.copytree(
+        module_source(OPERATOR_MODULE, folder) / "config", folder / "config", ignore=shutil.ignore_patterns("samples")
+    )
 
 
 def _install_released_provider(folder: Path) -> bool:
