@@ -1,13 +1,15 @@
 """What a pool reads from its cluster: before an edit, and before it is deleted."""
 
+import pulumi
 import pytest
 
 from rayserve_infra.findings import Refusal
 from rayserve_infra.kube import pool_users
+from rayserve_infra.kube.api import connect
 from rayserve_infra.resources.pools.record import Record
 from rayserve_infra.resources.pools.vacancy import VacancyProvider
 from tests.builders import manifest
-from tests.cloud_pools import AKS, pool_spec
+from tests.cloud_pools import AKS, GKE, pool_spec
 
 RECORDS = "/api/v1/namespaces/kube-system/configmaps"
 SERVICES, CLUSTERS, PODS = "/apis/ray.io/v1/rayservices", "/apis/ray.io/v1/rayclusters", "/api/v1/pods"
@@ -46,6 +48,24 @@ def test_an_edit_in_place_is_not_and_keeps_the_nodes_that_there_are(deployed, ed
     record = Record(pool_spec(AKS | edit), "us")
     assert deployed.run(record.compare) is None
     assert (record.nodes_now, record.node_count) == (seen, count)
+
+
+@pytest.mark.parametrize(
+    ("pool", "argument", "rule"), [(GKE, "version", "pool-replaced"), (AKS, "vnet_subnet_id", "pool-rolls")]
+)
+@pytest.mark.parametrize("value", ["old", "new", None])
+def test_a_value_from_another_resource_is_compared_once_it_is_known(kube, engine, pool, argument, rule, value):
+    def record(output):
+        return Record(pool_spec(pool | {"provider_args": {argument: output}}), "us")
+
+    async def program():
+        before = await pulumi.Output.from_input(record(pulumi.Output.from_input("old")).metadata).future()
+        kube.objects[RECORDS] = {"items": [{"metadata": before}]}
+        async with connect(kube.credentials) as api:
+            return str(await record(pulumi.Output.from_input(value or pulumi.UNKNOWN)).compare(api))
+
+    said = engine.run(program, preview=True)
+    assert (f"[{rule}]" in said, "unless a value" in said) == (value != "old", value is None)
 
 
 def test_another_stacks_pool_of_the_same_name_is_refused(deployed):

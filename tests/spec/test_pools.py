@@ -50,7 +50,6 @@ A100 = {"machine_type": "a2-highgpu-2g"}
         (AKS | {"provider_args": {"agent_pool_name": "gpu"}}, "need different names"),
         (GKE | {"min_nodes": 5}, "is over max_nodes"),
         (GKE | {"device_plugin": True}, "bring their own"),
-        (GKE | {"device_plugin": False}, "bring their own"),
         (GKE | {"mig_profile": "1g.5gb"}, "share it with `time_slices`"),
         (GKE | A100 | {"mig_profile": "1g.10gb"}, "use one of: 1g.5gb"),
         (GKE | {"machine": {"gpus": 2}}, "g2-standard-8 has 1"),

@@ -70,7 +70,9 @@ class EksPool(NodePool[EksPoolSpec]):
             launch_template={"id": template_id, "version": template_version},
             opts=self._in_cloud(replace_on_changes=[f'labels["{POOL_ID_LABEL}"]']).merge(autoscaled),
         )
-        scaling_group = group.resources.apply(lambda made: made and made[0]["autoscaling_groups"][0]["name"])
+        scaling_group = group.resources.apply(
+            lambda made: str(made[0]["autoscaling_groups"][0]["name"]) if made else ""
+        )
         tags = [
             Tag(
                 f"{spec.resource_name}-{key}",

@@ -10,7 +10,7 @@ from rayserve_infra.resources.pools.node_pool import TAINT_EFFECTS, NodePool, No
 from rayserve_infra.resources.pools.sdk import text_input, with_args
 from rayserve_infra.spec.model import Text
 from rayserve_infra.spec.pools import GkePoolSpec
-from rayserve_infra.spec.pools.base import POOL_ID_LABEL
+from rayserve_infra.spec.pools.base import GPU_TAINT, POOL_ID_LABEL
 
 if TYPE_CHECKING:
     import pulumi_gcp.container as container
@@ -85,7 +85,8 @@ def _node_config(spec: GkePoolSpec, labels: dict[str, Any]) -> "container.NodePo
         "taints": [
             {"key": taint.key, "value": taint.value, "effect": TAINT_EFFECTS[taint.effect]}
             for taint in spec.node_taints
-            if not taint.key.startswith("kubernetes.io/")  # GKE's own to set.
+            # GKE adds its GPU taint only while the cluster has another pool, and its others always.
+            if taint == GPU_TAINT or taint not in spec.imposed_taints
         ],
     }
     if re.match(r"a3-ultra|a4|g4-", spec.machine_type):

@@ -12,6 +12,7 @@ from rayserve_infra.manifests.ownership import OWNER_LABEL
 from rayserve_infra.spec.deferred import when_known
 from rayserve_infra.spec.digest import digest
 from rayserve_infra.spec.model import Json
+from rayserve_infra.spec.pools import AksPoolSpec
 from rayserve_infra.spec.pools.base import POOL_ID_LABEL, POOL_LABEL
 from rayserve_infra.spec.pools.node_pool import NodePoolSpec, without_outputs
 
@@ -66,13 +67,19 @@ class Record:
         now = {key: await _if_known(value) for key, value in self._digests.items()}
         before = json.loads(replaced[0]["annotations"][_DIGESTS])
         edited = ", ".join(f"`{key}`" for key in sorted(now | before) if now.get(key) != before.get(key))
-        is_unsure = pool_id is None and [record["name"] for record in replaced] == [self._name]
-        message = "is replaced" + (f", for the edit to {edited}" if edited else "")
-        message += ", unless a value that is known only during `up` comes out unchanged" * is_unsure
+        by_outputs = [record["name"] for record in replaced] == [self._name]
+        why = f", for the edit to {edited}" * bool(edited)
+        why += ", unless a value that is known only during `up` comes out unchanged" * (by_outputs and pool_id is None)
+        if by_outputs and isinstance(self.pool, AksPoolSpec):
+            # Its provider would delete the old pool first, so a new Output cannot be made to replace it.
+            message = f"is changed in place, which Azure may refuse or do by rolling its nodes{why}"
+            return Finding(
+                "pool-rolls", (self.pool.name,), message, "raise `rotation` to replace it instead", "warning"
+            )
         old = " and ".join(record["annotations"][_ID] for record in replaced)
         steps = f"the new pool is made, its services move to it, and {old} is deleted once they have left"
         help = "see that the cloud's quota holds both pools"
-        return Finding("pool-replaced", (self.pool.name,), message, help, "warning", (steps,))
+        return Finding("pool-replaced", (self.pool.name,), f"is replaced{why}", help, "warning", (steps,))
 
     @property
     def _name(self) -> str:

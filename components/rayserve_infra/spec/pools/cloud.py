@@ -79,7 +79,7 @@ class CloudPoolSpec(PoolBase):
     @model_validator(mode="before")
     @classmethod
     def _refuse_other_kinds_settings(cls, data: object) -> object:
-        for key, instead in cls.cannot_honour.items() if isinstance(data, Mapping) else ():
+        for key, instead in cls.cannot_honour.items():
             if isinstance(data, Mapping) and data.get(key) not in (None, [], ()):
                 raise invalid(f"a pool of kind `{cls.model_fields['kind'].default}` cannot honour `{key}`", instead)
         return data

@@ -53,7 +53,9 @@ def machine_types(cloud: Cloud) -> dict[str, MachineType]:
 
 
 def find_machine_type(cloud: Cloud, name: str) -> MachineType | None:
-    return next((found for known, found in machine_types(cloud).items() if known.lower() == name.lower()), None)
+    if cloud == "azure":  # It ignores case.
+        name = next((known for known in machine_types(cloud) if known.lower() == name.lower()), name)
+    return machine_types(cloud).get(name)
 
 
 def is_gpu_family(cloud: Cloud, name: str) -> bool:

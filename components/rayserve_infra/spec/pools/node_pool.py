@@ -188,8 +188,6 @@ class NodePoolSpec(CloudPoolSpec):
             raise invalid("asks for a device plugin, but these nodes bring their own", "remove `device_plugin`")
         if self.device_plugin and not self.has_nvidia_gpus:
             raise invalid("asks for a device plugin, but has no NVIDIA GPUs", "remove `device_plugin`")
-        if self.device_plugin is False and self.cloud_brings_plugin and self.has_gpus:
-            raise invalid("turns the device plugin off, but these nodes bring their own", "remove `device_plugin`")
         if self.time_slices and not (self.plugin or self.cloud_brings_plugin):
             raise invalid(
                 "has `time_slices`, which only the device plugin that we install can honour",
