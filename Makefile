@@ -25,6 +25,7 @@ test: .venv/.dev
 generated: .venv/.demo
 	$(BIN)/rayserve-infra rules > docs/rules.md
 	$(BIN)/rayserve-infra schema > stacks/stack.schema.json
+	cp components/rayserve_infra/templates/*.yml .github/workflows/
 
 e2e: local-cluster-possible .venv/.dev
 	$(BIN)/pytest tests/e2e --exitfirst --verbose --capture=no --durations=0

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.cli.shell import Shell
 from tests.kube.fake_api import serving
 
 pytest.register_assert_rewrite("tests.e2e.live", "tests.ray_schema")
@@ -12,3 +13,9 @@ settings.load_profile("seeded")
 def kube():
     with serving() as server:
         yield server
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    return Shell(tmp_path, capsys)

@@ -17,7 +17,7 @@ def test_any_value_anywhere_gives_findings_and_never_a_traceback(seed):
     for stack in stacks(seed, 400):
         review = review_settings(stack, Checks(production=True))
         assert all(finding.rule in RULES and finding.help and str(finding) for finding in review.findings), stack
-        assert (review.spec and not review.lacks_settings) or has_errors(review.findings), stack
+        assert (review.spec and not review.lost) or has_errors(review.findings), stack
 
 
 def test_whatever_passes_is_taken_whole_by_ray():

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.builders import CHECKOUT, write
-from tests.cli.conftest import STACK
+from tests.cli.shell import STACK
 
 TOO_MANY = STACK.replace("num_replicas: 2", "num_replicas: 3")
 SMALL_HEAD = STACK + "      head: {memory: 1Gi}\n"

@@ -7,7 +7,7 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.cli.conftest import STACK
+from tests.cli.shell import STACK
 
 MERGED = "shared: &group {name: other, cpu: 2}\n" + STACK.replace(
     "name: w\n          cpu: 2", "<<: *group\n          name: w"

@@ -1,7 +1,7 @@
 import yaml
 
 from tests.builders import CHECKOUT
-from tests.cli.conftest import STACK
+from tests.cli.shell import STACK
 
 
 def test_secrets_are_named_and_never_printed(shell):

@@ -27,8 +27,8 @@ class StackReview:
     spec: StackSpec | None
     findings: list[Finding]
     services: dict[str, Review] = field(default_factory=dict)
-    lacks_settings: bool = False
-    """Whether `spec` goes without some that could not be read."""
+    lost: set[Location] = field(default_factory=set)
+    """The settings that could not be read, and that `spec` goes without."""
 
 
 def review_service(service: ServiceSpec, operator: OperatorSpec | None = None) -> Review:
@@ -78,13 +78,13 @@ def review_settings(settings: dict[str, Any], defaults: Checks) -> StackReview:
     if salvage.spec is None:
         return StackReview(None, salvage.findings)
     review = review_stack(salvage.spec.model_copy(update={"checks": salvage.spec.checks.over(defaults)}))
-    review.lacks_settings = bool(salvage.lost)
+    review.lost = salvage.lost
     found = [*review.findings, *check_plain_tokens(salvage.spec)]
-    review.findings = salvage.findings + [finding for finding in found if not _may_be_false(finding, salvage)]
+    review.findings = salvage.findings + [finding for finding in found if not may_be_false(finding, salvage)]
     return review
 
 
-def _may_be_false(finding: Finding, salvage: Salvage) -> bool:
+def may_be_false(finding: Finding, salvage: Salvage) -> bool:
     def near(lost: Location) -> bool:
         return lost[:1] != ("services",) or lost[:2] == finding.location[:2]
 

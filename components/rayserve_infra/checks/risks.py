@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from rayserve_infra.checks.secrets import looks_secret
 from rayserve_infra.checks.serve.runtime_env import requirements
 from rayserve_infra.checks.subject import CLUSTER, Pods, Subject, get
 from rayserve_infra.findings import Finding, Location, warning
@@ -11,10 +12,6 @@ from rayserve_infra.spec.values import IMAGE, LEAST_MEMORY, amount
 
 _LEAST_FOR_HEAD = "2Gi"
 _MOVING_TAG = r"(latest|nightly|main|master|dev|develop|stable|edge)([._-](py\d+|cu\d+|gpu|cpu|aarch64))*"
-_SECRET_NAME = r"(.*_)?(TOKEN|SECRET|PASSWORD|PASSWD|(API|ACCESS|SECRET|PRIVATE)_?KEY|CONNECTION_STRING)"
-_SECRET_VALUE = (
-    r"hf_[A-Za-z0-9]{30}|sk-[\w-]{20}|gh[pousr]_\w{30}|-----BEGIN [A-Z ]*PRIVATE KEY|[a-z+]+://[^/\s:@]*:[^/\s@$]+@"
-)
 
 
 def check_head(subject: Subject) -> Iterator[Finding]:
@@ -75,12 +72,7 @@ def check_runtime_risks(subject: Subject) -> Iterator[Finding]:
 
 def _secrets_among(entries: Iterable[tuple[Location, str, object]]) -> Iterator[Finding]:
     for at, name, value in entries:
-        if not isinstance(value, str):
-            continue
-        is_named = re.fullmatch(_SECRET_NAME, str(name).upper()) and not re.fullmatch(
-            r"|[01]|true|false|[$</].*", value.lower()
-        )
-        if is_named or re.match(_SECRET_VALUE, value):
+        if looks_secret(name, value):
             message = f"{name} looks like a secret, and would stand in the RayService in plain text"
             help = "put it in the service's `env` with `pulumi config set --secret`, or as `{secret: NAME, key: KEY}`"
             yield warning("secret-in-plain", at, message, help)

@@ -46,7 +46,6 @@ FAMILIES: dict[str, dict[str, Rule]] = {
         "invalid-setting": _fixed("A value of the wrong kind, or settings that exclude each other"),
         "unknown-rule": _fixed("A name under `checks.ignore` that is no rule, or one that cannot be silenced"),
         "unknown-pool": _fixed("A `pool` that the stack does not declare", "pools"),
-        "node-taken": _fixed("A node that is in two pools"),
         "chart-path": _fixed("An operator chart that cannot be read"),
         "chart-version": _fixed("An operator `version` that differs from its local chart's"),
         "plain-secret": _fixed("A token in a stack file, in plain text"),
@@ -89,6 +88,15 @@ FAMILIES: dict[str, dict[str, Rule]] = {
             EITHER, "No room on a pool for a second cluster. An error when the change in hand starts one.", *_POOLS
         ),
     },
+    "Pools": {
+        "node-taken": _fixed("A node that is in two pools"),
+        "unknown-machine": _rule(WARNING, "A machine type that is not in the table, with no `machine`", "pools"),
+        "zones-unset": _rule(WARNING, "A GKE pool with GPUs or a minimum, and no `zones`", "pools"),
+        "needs-autoscaler": _rule(WARNING, "A pool that only Cluster Autoscaler or Karpenter would grow", "pools"),
+        "head-on-spot": _rule(WARNING, "A head on a spot pool", *_POOLS),
+        "shared-gpu": _rule(ERROR, "More than one GPU of a time-sliced card", *_POOLS),
+        "gpu-required": _rule(ERROR, "A pod with no GPU on a GPU pool of Autopilot", *_POOLS),
+    },
     "Serve": {
         "duplicate-name": _rule(
             ERROR, "Two applications, deployments, models, groups, containers or volumes of one name", "name"
@@ -119,19 +127,30 @@ FAMILIES: dict[str, dict[str, Rule]] = {
         "bad-archive": _rule(ERROR, "A `working_dir` or module at an address that Ray cannot fetch or unpack"),
         "runtime-env-clash": _rule(ERROR, "Keys of a `runtime_env` that exclude each other, such as `pip` and `uv`"),
         "ray-pinned": _rule(ERROR, "`ray` pinned to another version in `pip` or `uv`", "ray_version"),
-        "no-proxy": _rule(ERROR, "Proxy settings that leave the service never ready", "route_prefix", "workers"),
+        "no-proxy": _rule(
+            EITHER,
+            "Proxy settings that leave the service never ready. A warning for a RayService with no application.",
+            "route_prefix",
+            "workers",
+        ),
         "proxy-tls": _rule(WARNING, "TLS on Serve's proxies, which KubeRay probes over plain HTTP"),
         "port-clash": _rule(ERROR, "A port of Serve that Ray or Serve already uses", "port"),
     },
     "Versions": {
         "bad-version": _fixed("A version that is none, or no `ray_version` for an image of your own"),
         "ray-version": _rule(
-            ERROR, "An official image with another Ray than the service's, or another Python than the head's"
+            EITHER,
+            "An official image with another Ray than the service's, or another Python than the head's. "
+            "A warning for a RayService's `rayVersion`.",
         ),
         "version-unsupported": _rule(WARNING, "Ray outside 2.43 to 2.61, or KubeRay outside 1.6 to 1.8"),
         "field-too-new": _rule(ERROR, "A field or an address that is newer than the Ray or KubeRay in use"),
-        "field-removed": _rule(ERROR, "A field under `extra` that this Ray no longer has", "ray_version"),
-        "extra-unknown": _rule(WARNING, "A field under `extra` that no Ray up to this one has", "ray_version"),
+        "field-removed": _rule(
+            ERROR,
+            "A field under `extra` that this Ray no longer has, or a RayService's old `serveConfig`",
+            "ray_version",
+        ),
+        "extra-unknown": _rule(WARNING, "A field under `extra` that no supported Ray has", "ray_version"),
         "token-unsupported": _rule(ERROR, "A token before Ray 2.52 or KubeRay 1.6"),
         "token-default": _rule(
             ERROR, "Ray 2.61 with no token and nothing that turns tokens off", "ray_version", "auth"
@@ -152,7 +171,9 @@ FAMILIES: dict[str, dict[str, Rule]] = {
         "request-over-limit": _rule(
             ERROR, "A request over its limit, or a GPU request that differs from it", "cpu", "memory", "gpus"
         ),
-        "serve-unpublished": _rule(ERROR, "Ports that leave Serve or the dashboard out of their Service", "port"),
+        "serve-unpublished": _rule(
+            EITHER, "Ports that leave Serve or the dashboard out of their Service. A warning for a worker's.", "port"
+        ),
         "head-label": _rule(ERROR, "A label that takes the head out of its Service"),
         "mount-without-volume": _rule(ERROR, "A mount of a volume that the pod lacks", "pod_patch"),
         "taint-not-tolerated": _rule(ERROR, "A pod that cannot get past its pool's taint", "pools"),

@@ -1,5 +1,6 @@
 """Secrets that would stand where others can read them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,22 @@ from rayserve_infra.spec.deferred import Pending, leaves
 from rayserve_infra.spec.parsing import config_set_command
 from rayserve_infra.spec.service import ServiceSpec
 from rayserve_infra.spec.stack import StackSpec
+
+_SECRET_NAME = r"(.*_)?(TOKEN|SECRET|PASS(WORD|WD)?|(API|ACCESS|SECRET|PRIVATE|MASTER)_?KEY|CONNECTION_STRING)"
+_NO_SECRET = r"|[01]|true|false|none|[$</].*"
+_SECRET_VALUE = (
+    r"\bhf_[A-Za-z0-9]{30}|\bsk-[\w-]{20}|\bgh[pousr]_\w{30}|\bglpat-|-----BEGIN [A-Z ]*PRIVATE KEY"
+    r"|://[^/\s:@]*:[^/\s@$]+@|(?i:([?&]|--|\b\w+_)(x-amz-|x-goog-)?(sig|signature|token|password|api[_-]?key)=)[^\s$&]"
+)
+
+
+def looks_secret(name: object, value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", str(name)).upper()
+    # A tokenizer's special tokens are no credentials.
+    is_named = re.fullmatch(_SECRET_NAME, words) and not re.search("(EOS|BOS|PAD|UNK|SEP|MASK|CLS|STOP)_TOKEN", words)
+    return bool((is_named and not re.fullmatch(_NO_SECRET, value.lower())) or re.search(_SECRET_VALUE, value[:10_000]))
 
 
 def exposed_values(service: ServiceSpec, code: CodeByFolder) -> list[tuple[Location, Any]]:

@@ -1,27 +1,21 @@
 """Running every check on one service."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
-from rayserve_infra.checks import risks, versions
+from rayserve_infra.checks.everything import check_cluster, check_config
 from rayserve_infra.checks.fit.nodes import Load
 from rayserve_infra.checks.fit.service import review_fit
-from rayserve_infra.checks.kubernetes import operator as kuberay
-from rayserve_infra.checks.kubernetes import ports
-from rayserve_infra.checks.kubernetes.pods import POD_RULES
 from rayserve_infra.checks.kubernetes.shape import conform, too_new_for_kuberay
 from rayserve_infra.checks.origins import origin
 from rayserve_infra.checks.patches import check_patches, has_patches
 from rayserve_infra.checks.secrets import check_stored_secrets
-from rayserve_infra.checks.serve.applications import APPLICATION_RULES, repeats
-from rayserve_infra.checks.serve.history import check_field_versions
-from rayserve_infra.checks.serve.imports import check_imports
-from rayserve_infra.checks.serve.runtime_env import check_runtime_envs
-from rayserve_infra.checks.subject import Pods, Subject, Unknown, unless_unknown
+from rayserve_infra.checks.serve.applications import repeats
+from rayserve_infra.checks.subject import Subject, Unknown, unless_unknown
 from rayserve_infra.findings import Finding, Refusal, warning
 from rayserve_infra.manifests import placeholder
 from rayserve_infra.manifests.code import ShippedCode, pack, ship
@@ -30,16 +24,6 @@ from rayserve_infra.spec.deferred import Pending, is_deferred, map_leaves
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.operator import OperatorSpec
 from rayserve_infra.spec.service import ServiceSpec
-
-_SERVICE_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
-    *(*APPLICATION_RULES, check_imports, check_runtime_envs, check_field_versions, versions.check_ray_version),
-    *(ports.check_proxies, ports.check_port_clashes, ports.check_services, *kuberay.OPERATOR_RULES),
-    *(risks.check_head, risks.check_runtime_risks),
-)
-_GROUP_RULES: tuple[Callable[[Subject, Pods], Iterable[Finding]], ...] = (
-    *(*POD_RULES, ports.check_pod_ports, kuberay.check_group),
-    *(versions.check_group_versions, risks.check_pod_risks),
-)
 
 
 @dataclass
@@ -72,8 +56,7 @@ def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: d
         known, service, service.ray, version, _gates(operator), pools, review.code, bool(service.checks.production)
     )
     findings += unless_unknown(check_patches, subject, service)
-    findings += (finding for rule in _SERVICE_RULES for finding in unless_unknown(rule, subject))
-    findings += unless_unknown(_check_groups, subject)
+    findings += [*check_config(subject), *check_cluster(subject)]
     if not any(finding.rule == "unknown-pool" for finding in review.findings):
         fit, loads = review_fit(subject)
         findings += fit
@@ -83,11 +66,6 @@ def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: d
     review.findings += dict.fromkeys(replace(f, location=origin(service, manifest, f.location)) for f in findings)
     review.findings += check_stored_secrets(service, shipped)
     return review
-
-
-def _check_groups(subject: Subject) -> Iterator[Finding]:
-    for pods in subject.groups:
-        yield from (finding for rule in _GROUP_RULES for finding in unless_unknown(rule, subject, pods))
 
 
 def _known(manifest: Json) -> Json:

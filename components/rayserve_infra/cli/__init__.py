@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import keyword
 import os
 import sys
 from collections.abc import Sequence
@@ -17,7 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return int(import_module(f"{__name__}.{options.command}").run(options))
+        module = options.command + "_" * keyword.iskeyword(options.command)
+        return int(import_module(f"{__name__}.{module}").run(options))
     except Refusal as refusal:
         print(f"error: {refusal}", file=sys.stderr)
         return 2
@@ -35,12 +37,12 @@ def _parser() -> argparse.ArgumentParser:
 
     check = commands.add_parser(
         "check",
-        help="find the mistakes in stack files",
+        help="find the mistakes in stack files, or in any file that `import` takes",
         description="Runs the checks of `pulumi preview` with no Pulumi, cluster, passphrase or network.",
         epilog="Exits with 0 if there is no error, 1 if there is, and 2 if a file cannot be read.",
     )
     check.add_argument(
-        "paths", metavar="PATH", nargs="*", type=Path, help="a stack file or a project's folder; left out, this project"
+        "paths", metavar="PATH", nargs="*", type=Path, help="a file, or a project's folder; left out, this project"
     )
     check.add_argument("--format", choices=("text", "json", "github"), default="text")
     check.add_argument("--strict", action="store_true", help="make warnings errors")
@@ -52,6 +54,22 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exits with 1 if the stack has an error other than an unfilled value, and 2 if it cannot be read.",
     )
     render.add_argument("path", metavar="PATH", type=Path, help="a stack file")
+
+    importer = commands.add_parser(
+        "import",
+        help="print a stack file for a service that you have",
+        description="Takes a RayService, a Serve config, or the values of Nebari's rayserve-pack. Notes go to stderr.",
+        epilog="Exits with 0 if it prints a stack file, mistakes or not, and 2 if it cannot.",
+    )
+    importer.add_argument("path", metavar="PATH", type=Path)
+
+    init = commands.add_parser("init", help="write a small project with a sample application")
+    init.add_argument("folder", metavar="DIR", type=Path)
+
+    comment = commands.add_parser("comment", help="print a pull request's comment from previews, as Markdown")
+    comment.add_argument(
+        "previews", metavar="STACK.json", nargs="+", type=Path, help="what `pulumi preview --json` printed"
+    )
 
     diagnose = commands.add_parser(
         "diagnose",

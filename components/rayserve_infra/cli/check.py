@@ -8,6 +8,9 @@ from pathlib import Path
 
 from rayserve_infra.checks.files import review_file, stack_files
 from rayserve_infra.findings import Finding, Refusal, count, dotted, has_errors, one_line
+from rayserve_infra.importers.lint import lint
+from rayserve_infra.importers.reading import read_sources
+from rayserve_infra.spec.service import defaults_for_stack
 
 
 def run(options: argparse.Namespace) -> int:
@@ -20,7 +23,7 @@ def run(options: argparse.Namespace) -> int:
             findings += refusal.findings
     for file in files:
         try:
-            findings += review_file(file).findings
+            findings += _findings_in(file)
         except Refusal as refusal:
             findings += refusal.findings
     findings = [replace(f, severity="error") if options.strict else f for f in dict.fromkeys(findings)]
@@ -36,6 +39,18 @@ def run(options: argparse.Namespace) -> int:
         errors = sum(finding.severity == "error" for finding in findings)
         print(f"{count(errors, 'error')} and {count(len(findings) - errors, 'warning')} in {count(len(files), 'file')}")
     return 2 if any(finding.rule == "unreadable-file" for finding in findings) else int(has_errors(findings))
+
+
+def _findings_in(path: Path) -> list[Finding]:
+    try:
+        sources = None if path.name.startswith("Pulumi.") else read_sources(path)
+    except Refusal as refusal:
+        return [replace(finding, file=str(path)) for finding in refusal.findings]
+    if sources is None:
+        return review_file(path).findings
+    production = bool(defaults_for_stack(path.stem).production)
+    findings = (replace(finding, file=str(path)) for source in sources for finding in lint(source, production))
+    return sorted(findings, key=lambda finding: finding.line or 0)
 
 
 def as_text(findings: Sequence[Finding]) -> Iterator[str]:

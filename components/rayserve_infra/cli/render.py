@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import yaml
 
 from rayserve_infra.checks.files import review_file
+from rayserve_infra.checks.rules import RULES
 from rayserve_infra.cli.check import as_text
 from rayserve_infra.findings import has_errors
 from rayserve_infra.manifests.addresses import TOKEN_KEY, Addresses
@@ -24,20 +25,20 @@ def run(options: argparse.Namespace) -> int:
     review = review_file(options.path)
     stack, unfilled = review.spec, [finding for finding in review.findings if finding.rule == "unfilled"]
     others = [finding for finding in review.findings if finding.rule != "unfilled"]
-    if stack is None or has_errors(others) or review.lacks_settings:
+    versions = {finding.location for finding in unfilled if finding.location[2:] == ("ray_version",)}
+    is_broken = any(finding.severity == "error" and not RULES[finding.rule].can_be_silenced for finding in others)
+    if stack is None or is_broken or review.lost - versions:
         _say(*as_text(review.findings))
         return 1
-    _say(
-        *as_text(others),
-        *(f"unfilled: {finding}" for finding in unfilled),
-        *(f"left out: {what}" for what in _left_out(stack)),
-    )
-    objects = [
-        item for service in stack.placed_services() for item in _objects(service, review.services[service.name].code)
-    ]
+    _say(*as_text(others), *(f"unfilled: {finding}" for finding in unfilled))
+    _say(*(f"left out: {what}" for what in _left_out(stack)))
+    objects = []
+    for service in stack.placed_services():
+        has_version = ("services", service.name, "ray_version") not in versions
+        objects += _objects(service, review.services[service.name].code, has_version)
     plain = map_leaves(objects, lambda _, value: value.shown if isinstance(value, Pending) else value)
     yaml.dump_all(plain, sys.stdout, _Dumper, explicit_start=True, sort_keys=False, allow_unicode=True, width=1000)
-    return 0
+    return int(has_errors(others))
 
 
 def _say(*lines: str) -> None:
@@ -49,9 +50,12 @@ def _secret_names(service: ServiceSpec) -> tuple[str | None, str]:
     return None if service.auth.token is None else f"{service.name}-own-token", f"{service.name}-env"
 
 
-def _objects(service: ServiceSpec, code: CodeByFolder) -> list[Json]:
+def _objects(service: ServiceSpec, code: CodeByFolder, has_version: bool) -> list[Json]:
     manifest = ray_service(service, Companions(code, *_secret_names(service)))
-    auth = manifest["spec"]["rayClusterConfig"].get("authOptions", {})
+    cluster = manifest["spec"]["rayClusterConfig"]
+    if not has_version:
+        cluster["rayVersion"] = "<fill: the version of Ray>"
+    auth = cluster.get("authOptions", {})
     if auth.get("secretName", "") is None:
         del auth["secretName"]
     at = Addresses(service, map_leaves(service.namespace, lambda _, name: getattr(name, "shown", name)))

@@ -15,11 +15,15 @@ from rayserve_infra.spec.stack_file import PREFIX
 
 
 def run(_: argparse.Namespace) -> int:
-    print(json.dumps(stack_file_schema(), indent=1))
+    print(schema_text(), end="")
     return 0
 
 
-def stack_file_schema() -> Json:
+def schema_text() -> str:
+    return json.dumps(_stack_file_schema(), indent=1) + "\n"
+
+
+def _stack_file_schema() -> Json:
     stack = StackSpec.model_json_schema(schema_generator=_Generator)
     definitions = stack["$defs"]
     pools = [

@@ -1,5 +1,6 @@
 """The Ray container's environment variables."""
 
+import re
 from typing import Any
 
 from packaging.version import Version
@@ -8,6 +9,8 @@ from rayserve_infra.spec.deferred import Deferred, is_deferred
 from rayserve_infra.spec.groups import Group, SecretKey, WorkerGroup
 from rayserve_infra.spec.service import ServiceSpec
 
+KUBELET_EXPANDS = r"\$(?=[$(])"
+"""It puts a variable in place of $(NAME), and shortens $$."""
 _TOKENS_BY_DEFAULT_SINCE = Version("2.61.0")
 
 
@@ -31,7 +34,7 @@ def environment(service: ServiceSpec, group: Group, own_secret: str | Deferred |
 
     def source(name: str, value: object) -> dict[str, Any]:
         if isinstance(value, str):
-            return {"value": value.replace("$", "$$")}  # The kubelet would expand $(NAME) and shorten $$.
+            return {"value": re.sub(KUBELET_EXPANDS, "$$", value)}
         if isinstance(value, SecretKey):
             return {"valueFrom": {"secretKeyRef": {"name": value.secret, "key": value.key}}}
         return {"valueFrom": {"secretKeyRef": {"name": own_secret, "key": _secret_key(group, name)}}}

@@ -75,14 +75,14 @@ def offers(cluster: Json) -> list[Offer]:
     for group in pod_groups(cluster):
         pods = worker_bounds(group)[1] if "groupName" in group else 1
         if not cluster.get("enableInTreeAutoscaling"):
-            pods = min(pods, max(group.get("replicas", 1), group.get("minReplicas", 0)))
+            pods = min(pods, max(group.get("replicas", int("groupName" not in group)), group.get("minReplicas", 0)))
         pods *= 0 if group.get("suspend") else group.get("numOfHosts", 1)
         labels = {"ray.io/node-group": group.get("groupName", "headgroup"), **group.get("labels", {})}
-        found.append(Offer(group.get("groupName", "head"), pods, _resources(group), labels))
+        found.append(Offer(group.get("groupName", "head"), pods, ray_resources(group), labels))
     return found
 
 
-def _resources(group: Json) -> dict[str, float]:
+def ray_resources(group: Json) -> dict[str, float]:
     """As KubeRay starts Ray. Where nothing gives a size, Ray takes the node's, which is unknown here."""
     pod = group["template"]["spec"]
     sizes = pod["containers"][0].get("resources", {})

@@ -5,6 +5,8 @@ import re
 from rayserve_infra.spec.digest import digest
 
 OWNER_LABEL = "rayserve-infra/owner"
+FIELD_MANAGER = "pulumi-rayserve-infra"
+"""Of a RayService, for server-side apply. Left to itself, Pulumi makes up a new one for each."""
 
 
 def owner_name(project: str, stack: str) -> str:

@@ -3,8 +3,11 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+REPLACE = {"$patch": "replace"}
+"""As an item, it makes a list replace the one that was there, as it does for kubectl."""
 # In order of preference: two mounts may share a name, but never a path.
 ITEM_KEYS = ("groupName", "mountPath", "name")
+ADDED_TO = ("tolerations", "envFrom")
 
 
 def merged(base: Any, patch: Any, field: str = "") -> Any:
@@ -17,9 +20,11 @@ def merged(base: Any, patch: Any, field: str = "") -> Any:
             else:
                 result[key] = merged(result.get(key), value, key)
         return result
+    if isinstance(patch, list) and REPLACE in patch:
+        return [item for item in patch if item != REPLACE]
     if not (isinstance(base, list) and isinstance(patch, list) and patch):
         return patch
-    if field in ("tolerations", "envFrom"):
+    if field in ADDED_TO:
         # These have no names, and replacing them would drop what a pool or a setting put there.
         return base + [item for item in patch if item not in base]
     for key in ITEM_KEYS:

@@ -16,7 +16,8 @@ from rayserve_infra.spec.pools import POOL_KINDS
 from rayserve_infra.spec.suggestions import suggest_setting
 
 CONFIG_NAMESPACE = "rayserve"
-_UNFILLED = re.compile(r"<fill: (.*)>")
+A_SECRET = "a secret"
+_UNFILLED = re.compile(r"<fill: (.*)>", re.DOTALL)
 _Model = TypeVar("_Model", bound=Model)
 
 
@@ -36,6 +37,8 @@ def unfilled(settings: dict[str, Any]) -> Iterator[Finding]:
     for location, value in leaves(settings):
         if isinstance(value, str) and (mark := _UNFILLED.fullmatch(value)):
             help = f"edit the stack file, or run: {config_set_command(location)} VALUE"
+            if mark[1] == A_SECRET:
+                help = f"run: {config_set_command(location, '--secret ')}"
             yield Finding("unfilled", location, f"is not filled in yet: {mark[1]}", help)
 
 

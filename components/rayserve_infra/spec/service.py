@@ -84,6 +84,8 @@ class ServiceSpec(ServeConfig):
     """When the pods change. `recreate` stops the old cluster first: it needs no spare GPU, and has downtime."""
     suspended: bool = False
     """Stops every pod, and keeps the settings."""
+    adopt: bool = False
+    """Takes over a RayService of this name that something else made."""
     wait: Wait = Field(default_factory=Wait)
     checks: Checks = Field(default_factory=Checks)
     patch: Mapping[str, Data] = Field(default_factory=dict)

@@ -12,7 +12,7 @@ from rayserve_infra.findings import Finding, Location, Refusal, nearest, warning
 from rayserve_infra.spec.deferred import Pending
 from rayserve_infra.spec.parsing import CONFIG_NAMESPACE
 from rayserve_infra.spec.stack import StackSpec
-from rayserve_infra.spec.yaml_file import Document, as_text, read_yaml
+from rayserve_infra.spec.yaml_file import Document, as_text, only_document, read_bytes
 
 PREFIX = f"{CONFIG_NAMESPACE}:"
 _STRUCTURED = ("checks", "operator", "pools", "services")
@@ -31,7 +31,7 @@ def top_level_value(key: str, value: object) -> Any:
 
 def _read(path: Path) -> tuple[Document, dict[str, Any]]:
     try:
-        document = read_yaml(path)
+        document = only_document(read_bytes(path))
         content = document.root.plain()
         is_stack = (
             isinstance(content, dict) and "apiVersion" not in content and isinstance(content.get("config") or {}, dict)

@@ -1,10 +1,10 @@
-"""A YAML file as Pulumi's Go parser reads it, with the line of every value."""
+"""A YAML file as Go's parsers read it, with the line of every value."""
 
 import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,11 @@ _WORDS = {"": None, "~": None} | {
     for word, value in {"null": None, "true": True, "false": False}.items()
     for spelling in (word, word.title(), word.upper())
 }
+_OLD_WORDS = {
+    spelling: word in ("y", "yes", "on")
+    for word in ("y", "yes", "on", "n", "no", "off")
+    for spelling in (word, word.title(), word.upper())
+}
 _DATE = r"\d{4}-\d\d?-\d\d?([Tt]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[+-]\d\d:\d\d)| \d\d?:\d\d?:\d\d?(\.\d+)?)?"
 
 
@@ -33,6 +38,8 @@ class Node:
     """In a mapping, that of the key."""
     size: int = 1
     depth: int = 0
+    text_line: int | None = None
+    """For a `|` block, the line on which its text starts."""
 
     def plain(self) -> Any:
         if isinstance(self.value, dict):
@@ -40,14 +47,17 @@ class Node:
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
     def line_of(self, location: Location) -> int:
-        """Of the last step that the file has."""
+        return self.nearest(location).line
+
+    def nearest(self, location: Location) -> "Node":
+        """At the last step that the file has."""
         node = self
         with suppress(LookupError, TypeError):
             for step in location:
                 if isinstance(node.value, str):
                     break
                 node = node.value[step]
-        return node.line
+        return node
 
 
 @dataclass
@@ -57,16 +67,22 @@ class Document:
     """Unquoted values that do not arrive as they are written, and what becomes of each."""
 
 
-def read_yaml(path: Path) -> Document:
-    content = b""
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise _unreadable(f"is over {MAX_BYTES:,} bytes", "split the stack", None)
-        return _Builder(yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))).document()
     except OSError as error:
-        raise _unreadable(f"cannot be read: {error.strerror}", "give the path of a stack file", None) from None
+        raise _unreadable(f"cannot be read: {error.strerror}", "check the path", None) from None
+    if len(content) > MAX_BYTES:
+        raise _unreadable(f"is over {MAX_BYTES:,} bytes", "split it", None)
+    return content
+
+
+def documents_in(content: bytes, for_kubernetes: bool = False) -> list[Document]:
+    """Those that are not empty. Kubernetes, Helm and KubeRay read `yes` and `on` as true."""
+    try:
+        events = yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        return _Builder(events, _OLD_WORDS if for_kubernetes else {}).documents()
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
         raise _unreadable(f"is not text: {error.reason}", "save it as UTF-8", line) from None
@@ -74,8 +90,20 @@ def read_yaml(path: Path) -> Document:
         raise _syntax_error(error, content) from None
 
 
+def only_document(content: bytes, for_kubernetes: bool = False) -> Document:
+    first, *later = documents_in(content, for_kubernetes) or [Document(Node(None, 1))]
+    if later:
+        raise _unreadable("has a second document, which would be ignored", "remove the `---`", later[0].root.line)
+    return first
+
+
 def _unreadable(message: str, help: str, line: int | None) -> Refusal:
     return Refusal(Finding("unreadable-file", (), message, help, line=line))
+
+
+def _too_many(line: int) -> Refusal:
+    message = f"has over {MAX_VALUES:,} values once its aliases are written out"
+    return _unreadable(message, "use fewer aliases of aliases, or split it", line)
 
 
 def _too_deep(line: int) -> Refusal:
@@ -90,6 +118,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> Refusal:
     if re.match(rb"[ -]*\t", b"".join(content.replace(b"\0", b"").splitlines()[line - 1 : line])):
         return _unreadable("is indented with a tab, which YAML does not allow", "indent with spaces", line)
     since = f", {error.context} from line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
+    if b"{{" in b"".join(content.splitlines()[line - 1 : line]):
+        return _unreadable("is a template, not YAML", "render it first, as with `helm template`", line)
     help = "check the indentation, and quote text that holds ': ' or starts with a sign"
     return _unreadable(f"is not YAML: {error.problem}{since}", help, line)
 
@@ -108,6 +138,10 @@ def _resolved(text: str) -> object:
     return float(text.replace(".", "")) if re.fullmatch(r"[+-]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)", text) else text
 
 
+def is_read_as_text(unquoted: str) -> bool:
+    return isinstance(_resolved(unquoted), str) and unquoted not in _OLD_WORDS and not re.fullmatch(_DATE, unquoted)
+
+
 def as_text(value: object) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
@@ -115,16 +149,19 @@ def as_text(value: object) -> str:
 class _Builder:
     """Works from the parser's events, so that a limit stops it before the cost is paid."""
 
-    def __init__(self, events: Iterator[yaml.Event]) -> None:
-        self._events = events
+    def __init__(self, events: Iterator[yaml.Event], more_words: dict[str, bool]) -> None:
+        self._events, self._more_words = events, more_words
         self._anchors: dict[str, Node] = {}
         self._altered: dict[Location, str] = {}
 
-    def document(self) -> Document:
-        roots = [self._node(event, ()) for event in self._events if isinstance(event, yaml.NodeEvent)]
-        if later := [root for root in roots[1:] if root.value is not None]:
-            raise _unreadable("has a second document, which Pulumi would ignore", "remove the `---`", later[0].line)
-        return Document(roots[0] if roots else Node(None, 1), self._altered)
+    def documents(self) -> list[Document]:
+        documents, size = [], 0
+        for event in (event for event in self._events if isinstance(event, yaml.NodeEvent)):
+            self._anchors, self._altered = {}, {}
+            documents.append(Document(self._node(event, ()), self._altered))
+            if (size := size + documents[-1].root.size) > MAX_VALUES:
+                raise _too_many(documents[-1].root.line)
+        return [document for document in documents if document.root.value is not None]
 
     def _node(self, event: Any, at: Location) -> Node:
         line = event.start_mark.line + 1
@@ -132,9 +169,9 @@ class _Builder:
             if event.anchor not in self._anchors:
                 raise _unreadable(f"has no anchor `{event.anchor}` that ends above this line", "define it first", line)
             named = self._anchors[str(event.anchor)]
-            node = Node(named.value, line, named.size, named.depth)
+            node = replace(named, line=line)
         elif isinstance(event, yaml.ScalarEvent):
-            node = Node(self._scalar(event, at), line)
+            node = Node(self._scalar(event, at), line, text_line=line + 1 if event.style == "|" else None)
         else:
             node = Node({} if isinstance(event, yaml.MappingStartEvent) else [], line)
         if len(at) + node.depth > MAX_DEPTH:
@@ -148,7 +185,7 @@ class _Builder:
     def _scalar(self, event: yaml.ScalarEvent, at: Location) -> object:
         if event.tag == "tag:yaml.org,2002:str" or (event.style and not event.tag):
             return event.value
-        value = _resolved(event.value)
+        value = self._more_words.get(event.value, _resolved(event.value))
         if isinstance(value, str) and re.fullmatch(_DATE, value):
             self._altered[at] = "a time in Go's spelling, with +0000 UTC at its end"
         elif isinstance(value, int) and abs(value) >= 2**53:
@@ -167,15 +204,15 @@ class _Builder:
                 child = self._entry(node.value, merged, event, at)
             node.size, node.depth = node.size + child.size, max(node.depth, child.depth + 1)
             if node.size > MAX_VALUES:
-                message = f"has over {MAX_VALUES:,} values once its aliases are written out"
-                raise _unreadable(message, "use fewer aliases of aliases, or split the stack", child.line)
+                raise _too_many(child.line)
         if merged:
             node.value = merged | node.value
 
     def _entry(self, own: dict[str, Node], merged: dict[str, Node], event: yaml.Event, at: Location) -> Node:
         key = self._node(event, (*at, "<key>"))
         if isinstance(key.value, dict | list):
-            raise _unreadable("has a key that is not text", "put text that starts with `{` in quotes", key.line)
+            help = "put text that starts with `{` in quotes; render a template first, as with `helm template`"
+            raise _unreadable("has a key that is not text", help, key.line)
         name = as_text(key.value)
         is_merge = name == "<<" and not getattr(event, "style", None)
         child = self._node(next(self._events), (*at, name))
@@ -188,5 +225,5 @@ class _Builder:
             message = f"has the duplicate key `{name}`, first given on line {own[name].line}"
             raise _unreadable(message, "keep one of them", key.line)
         else:
-            own[name] = Node(child.value, key.line, child.size, child.depth)
+            own[name] = replace(child, line=key.line)
         return child

@@ -85,7 +85,10 @@ class Cluster:
 
     @property
     def table(self) -> str:
-        pods = (f"`{o.group}` has up to {count(o.most_pods, 'pod')} of {spell(o.resources)}" for o in self.offers)
+        useful = [o for o in self.offers if any(size for name, size in o.resources.items() if name != "memory")]
+        pods = (
+            f"`{o.group}` has up to {count(o.most_pods, 'pod')} of {spell(o.resources)}" for o in useful or self.offers
+        )
         return "; ".join(pods)
 
 

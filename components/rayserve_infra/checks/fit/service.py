@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from packaging.version import Version
+
 from rayserve_infra.checks.fit.demands import demands
 from rayserve_infra.checks.fit.nodes import Load, check_pod_size, head_sidecars, pod_requests
 from rayserve_infra.checks.fit.replicas import Cluster, check_gpus_are_claimed, check_replicas, check_scaling_from_zero
@@ -9,6 +11,7 @@ from rayserve_infra.checks.subject import NotYetKnown, Pods, Subject
 from rayserve_infra.findings import Finding
 from rayserve_infra.manifests.offers import offers, worker_bounds
 from rayserve_infra.spec.llm import LlmArgs
+from rayserve_infra.spec.values import NEWEST_RAY
 
 
 def review_fit(subject: Subject) -> tuple[list[Finding], list[Load]]:
@@ -29,8 +32,9 @@ def _review(subject: Subject) -> tuple[list[Finding], list[Load]]:
     # A group cannot outgrow its pool. One that starts too large is the pool's finding.
     limits = [max(floors[n], loads[n].most_on_pool) if n in loads else o.most_pods for n, o in enumerate(ceilings)]
     reachable = [replace(o, most_pods=min(o.most_pods, limit)) for o, limit in zip(ceilings, limits, strict=True)]
+    ray = subject.ray if isinstance(subject.ray, Version) else NEWEST_RAY
     is_open = any("RAY_OVERRIDE_RESOURCES" in pods.env or _has_unknown_labels(pods) for pods in groups)
-    cluster = Cluster([] if is_open else demands(subject.config, subject.ray), reachable)
+    cluster = Cluster([] if is_open else demands(subject.config, ray), reachable)
     replicas = list(check_replicas(cluster))
     replicas += check_scaling_from_zero(
         cluster, {pods.name for pods, floor in zip(groups, floors, strict=True) if not floor}

@@ -53,14 +53,18 @@ def check_pod_ports(subject: Subject, pods: Pods) -> Iterator[Finding]:
     help = "leave the ports to `http_options.port` and `grpc_options.port`, which set them all"
     # With no port at all the head gets KubeRay's defaults, and a worker's probe always falls back on 8000.
     serve = ports.get("serve", None if ports and pods.is_head else 8000)
-    if serve != http:
+    if serve != http and (pods.is_head or "readinessProbe" not in pods.ray):
         has = "names no port `serve`" if serve is None else f"has {serve} as its port `serve`"
-        yield Finding("serve-unpublished", at, f"the Ray container {has}, but Serve listens on {http}", help)
-    if pods.is_head and ports:
-        for name in (name for name in ("gcs-server", "dashboard") if name not in ports):
-            if name == "dashboard" or HEAD_PORTS[name] not in ports.values():
-                message = f"naming any port drops KubeRay's defaults, and the head has no port `{name}`"
-                yield Finding("serve-unpublished", at, message, f"add `{name}` with {HEAD_PORTS[name]}")
+        yield Finding(
+            "serve-unpublished",
+            at,
+            f"the Ray container {has}, but Serve listens on {http}",
+            help,
+            "error" if pods.is_head else "warning",
+        )
+    if pods.is_head and ports and "dashboard" not in ports:
+        message = "naming any port drops KubeRay's defaults, and it finds no port `dashboard` to send the config to"
+        yield Finding("serve-unpublished", at, message, f"add `dashboard` with {HEAD_PORTS['dashboard']}")
 
 
 def check_services(subject: Subject) -> Iterator[Finding]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from packaging.version import Version
+
 from rayserve_infra.checks.subject import Subject
 from rayserve_infra.findings import Finding, warning
 from rayserve_infra.spec import deployment, llm, runtime, serve
 from rayserve_infra.spec.runtime import ServeModel
 from rayserve_infra.spec.suggestions import suggest_setting
-from rayserve_infra.spec.values import NEWEST_RAY
+from rayserve_infra.spec.values import NEWEST_RAY, OLDEST_RAY
 
 _SINCE: dict[type[ServeModel], dict[str, int]] = {
     serve.ServeConfig: {"controller_options": 56, "tracing_config": 59},
@@ -41,12 +43,15 @@ _SINCE: dict[type[ServeModel], dict[str, int]] = {
     llm.PlacementGroupConfig: {"bundle_per_worker": 55},
 }
 # These are given through `extra`: the first and last version, and what took their place.
+# Those that end at 42 went at some time before the oldest supported version.
 _REMOVED: dict[type[ServeModel], dict[str, tuple[int, int, str | None]]] = {
     deployment.AutoscalingConfig: {"target_num_ongoing_requests_per_replica": (0, 43, "target_ongoing_requests")},
     deployment.AutoscalingPolicy: {"name": (49, 50, "policy_function")},
     deployment.DeploymentOptions: {
         "request_router_class": (47, 47, "request_router_config"),
         "max_concurrent_queries": (0, 42, "max_ongoing_requests"),
+        "route_prefix": (0, 42, None),
+        "is_driver_deployment": (0, 42, None),
     },
     runtime.RuntimeEnv: {"docker": (0, 47, "image_uri"), "mpi": (0, 49, None)},
     llm.LlmConfig: {
@@ -54,6 +59,10 @@ _REMOVED: dict[type[ServeModel], dict[str, tuple[int, int, str | None]]] = {
         "use_cpu": (54, 55, "accelerator_config"),
     },
 }
+
+
+def _removed_from(part: ServeModel) -> dict[str, tuple[int, int, str | None]]:
+    return {key: span for kind in type(part).__mro__ for key, span in _REMOVED.get(kind, {}).items()}
 
 
 def check_field_versions(subject: Subject) -> Iterator[Finding]:
@@ -64,17 +73,24 @@ def check_field_versions(subject: Subject) -> Iterator[Finding]:
                 if key in part.model_fields_set and ray.release < (2, since):
                     message = f"came with Ray 2.{since}, and Ray {ray} would drop or refuse it"
                     yield Finding("field-too-new", (*at, key), message, f"remove it, or use Ray 2.{since} or later")
-        removed = {key: span for kind in type(part).__mro__ for key, span in _REMOVED.get(kind, {}).items()}
-        for key in part.extra:
-            where = (*at, "extra", key)
-            if key in removed:
-                first, last, successor = removed[key]
-                if not (2, first) <= ray.release[:2] <= (2, last):
-                    rule = "field-removed" if ray.release[:2] > (2, last) else "field-too-new"
-                    message = f"is in Ray {f'from 2.{first} ' * bool(first)}up to 2.{last}, and this is {ray}"
-                    yield Finding(rule, where, message, f"use `{successor}`" if successor else "remove it")
-            # A runtime environment takes the keys of plugins.
-            elif ray.release[:2] <= NEWEST_RAY.release[:2] and not isinstance(part, runtime.RuntimeEnv):
-                _, advice = suggest_setting(type(part), {}, (key,))
-                message = f"no Ray up to {ray} has this field, and Ray would drop or refuse it"
-                yield warning("extra-unknown", where, message, advice or "remove it, or use the Ray that has it")
+        for key, (first, last, successor) in _removed_from(part).items() if part.extra else ():
+            if key in part.extra and not (2, first) <= ray.release[:2] <= (2, last):
+                is_gone = ray.release[:2] > (2, last)
+                since_when = f"is gone from Ray 2.{last + 1} on" if is_gone else f"came with Ray 2.{first}"
+                message = f"{since_when}, and Ray {ray} would drop or refuse it"
+                help = f"use `{successor}`" if successor else "remove it"
+                yield Finding("field-removed" if is_gone else "field-too-new", (*at, "extra", key), message, help)
+
+
+def check_extras(subject: Subject) -> Iterator[Finding]:
+    if isinstance(subject.ray, Version) and subject.ray.release[:2] > NEWEST_RAY.release[:2]:
+        return
+    for at, part in subject.parts(ServeModel):
+        # A runtime environment takes the keys of plugins, so only a likely slip counts there.
+        for key in (key for key in part.extra if key not in _removed_from(part)):
+            _, advice = suggest_setting(type(part), {}, (key,))
+            if advice or not isinstance(part, runtime.RuntimeEnv):
+                message = f"is not a field here in any Ray from 2.{OLDEST_RAY.minor} to 2.{NEWEST_RAY.minor}"
+                yield warning(
+                    "extra-unknown", (*at, "extra", key), message, advice or "remove it: Ray would drop or refuse it"
+                )

@@ -37,7 +37,7 @@ def _is_stock(pods: Pods) -> bool:
     has_more = any(not str(path).startswith(("/rayserve/code/", "/tmp/ray", "/dev/")) for path in mounts)
     is_official = isinstance(image := ray.get("image"), str) and re.match(f"{OFFICIAL_IMAGE}[:@]", image)
     return bool(is_official) and not (
-        has_more or "PYTHONPATH" in pods.env or {"command", "args", "lifecycle"} & ray.keys()
+        has_more or "PYTHONPATH" in pods.env or {"command", "args", "postStart"} & {*ray, *ray.get("lifecycle", ())}
     )
 
 

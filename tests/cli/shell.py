@@ -1,6 +1,6 @@
-import json
+"""The command line, run in the test's own process."""
 
-import pytest
+import json
 
 from rayserve_infra import cli
 
@@ -40,9 +40,3 @@ class Shell:
     def check(self, content, name="Pulumi.dev.yaml"):
         code, out, _ = self.on(content, "check", "--format=json", name=name)
         return code, json.loads(out)["findings"]
-
-
-@pytest.fixture
-def shell(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    return Shell(tmp_path, capsys)

@@ -1,0 +1,6 @@
+name: PROJECT_NAME
+runtime:
+  name: python
+  options:
+    virtualenv: .venv
+stackConfigDir: stacks

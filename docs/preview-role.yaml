@@ -1,0 +1,14 @@
+# All that `pulumi preview` needs. It can read no Secret, and change nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rayserve-preview
+rules:
+  # What a change will restart, and whether a second cluster has room.
+  - {apiGroups: [ray.io], resources: [rayservices], verbs: [get]}
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list]}
+  - {apiGroups: [""], resources: [pods, services], verbs: [list]}
+  # Who owns the namespaces, the operator and a pool's nodes, and whether the CRDs are current.
+  - {apiGroups: [""], resources: [namespaces, nodes], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [list]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
