@@ -34,6 +34,8 @@ class Mocks(pulumi.runtime.Mocks):
         state = dict(args.inputs)
         if args.typ == "kubernetes:core/v1:Secret":
             state["metadata"] = {**state["metadata"], "name": f"{args.name}-5f3a"}
+        if args.typ == "pulumi:pulumi:StackReference":
+            state["outputs"] = {"image": "registry.example.com/summarizer:1.4.0"}
         return f"{args.name}-id", state
 
     def call(self, args):

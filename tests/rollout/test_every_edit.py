@@ -122,6 +122,7 @@ EDITS = [
     ({"suspended": True}, OBJECT),
     ({"upgrade_strategy": "recreate"}, OURS),
     ({"wait": {"enabled": False, "timeout_s": 5}}, OURS),
+    ({"adopt": True}, OURS),
     ({"checks": {"ignore": ["small-head"], "strict": True, "production": True}}, OURS),
 ]
 
