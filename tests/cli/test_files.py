@@ -38,6 +38,8 @@ def test_it_reads_like_a_clean_file(shell, content):
         (STACK + "      image: acme/other:1\n", 2, 17, "duplicate key `image`, first given on line 5"),
         (STACK.replace("          cpu", "\tcpu"), 2, 9, "tab"),
         (STACK.replace("          cpu", "\tcpu").encode("utf-16"), 2, 9, "tab"),
+        (STACK.replace("image: ", "image:\xa0"), 2, 5, "no-break space"),
+        (f"```yaml\n{STACK}```\n", 2, 1, "Markdown"),
         (STACK.replace("app:model", "app: model"), 2, 12, "is not YAML"),
         (STACK.replace("Model", "Modèle").encode("cp1252"), 2, 14, "is not text"),
         (STACK + "---\nconfig: {}\n", 2, 18, "second document"),

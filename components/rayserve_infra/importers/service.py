@@ -51,7 +51,7 @@ def import_service(source: Source, fallback_name: str) -> Imported:
         return Imported(_name(fallback_name), _on_one_pod(config, variables, notes), notes)
     manifest = marked(_cleaned(source.manifest, notes))
     given = source.manifest["metadata"].get("name")
-    result = Imported(_name(given if given == manifest["metadata"].get("name") else fallback_name), {}, notes)
+    result = Imported(_name(given if given and given == manifest["metadata"].get("name") else fallback_name), {}, notes)
     notes += [f"the service is now named `{result.name}`"] * (result.name != given)
     cluster = mapping(manifest, "spec", "rayClusterConfig")
     groups = [ImportedGroup(g) for g in (mapping(cluster, "headGroupSpec"), *mappings(cluster.get("workerGroupSpecs")))]
@@ -172,7 +172,9 @@ def _counts(group: Json, scales: bool, notes: list[str]) -> Json:
         group.get("maxReplicas", _NO_CEILING),
     )
     notes += [f"the group {group.get('groupName')} is now named `{name}`"] * (name != group.get("groupName"))
-    replicas = group.get("replicas", 0)
+    least, replicas, most = (
+        int(n) if str(n).isdecimal() and len(str(n)) < 11 else n for n in (least, group.get("replicas", 0), most)
+    )
     if all(isinstance(number, int) for number in (least, replicas, most)):
         replicas = min(max(replicas, least), most)
     if scales:

@@ -29,6 +29,13 @@ _OLD_WORDS = {
 }
 _DATE = r"\d{4}-\d\d?-\d\d?([Tt]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[+-]\d\d:\d\d)| \d\d?:\d\d?:\d\d?(\.\d+)?)?"
 
+_SLIPS = (
+    (r"[ -]*\t", "is indented with a tab, which YAML does not allow", "indent with spaces"),
+    (r"[^:]*:?\xa0", "has a no-break space, as text copied from a web page may", "type a plain space in its place"),
+    (r"```", "has the fence of a Markdown block", "remove the lines with ```"),
+    (r".*\{\{", "is a template, not YAML", "render it first, as with `helm template`"),
+)
+
 
 @dataclass(slots=True)
 class Node:
@@ -115,11 +122,14 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes) -> Refusal:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "nesting depth" in str(error.problem):
         return _too_deep(line)
-    if re.match(rb"[ -]*\t", b"".join(content.replace(b"\0", b"").splitlines()[line - 1 : line])):
-        return _unreadable("is indented with a tab, which YAML does not allow", "indent with spaces", line)
+    is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    lines = content.decode("utf-16" if is_utf16 else "utf-8", "replace").split("\n")
+    start = error.context_mark.line + 1 if error.context_mark else line
+    for number in (line, line - 1, start):
+        for pattern, message, help in _SLIPS:
+            if re.match(pattern, "".join(lines[number - 1 : number])):
+                return _unreadable(message, help, number)
     since = f", {error.context} from line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
-    if b"{{" in b"".join(content.splitlines()[line - 1 : line]):
-        return _unreadable("is a template, not YAML", "render it first, as with `helm template`", line)
     help = "check the indentation, and quote text that holds ': ' or starts with a sign"
     return _unreadable(f"is not YAML: {error.problem}{since}", help, line)
 
