@@ -34,7 +34,7 @@ def case(trial, name):
         trial.kubectl(*shlex.split(case.after))
     trial.up()
     assert trial.ask()["args"] == {}
-    assert case.promoted or trial.names("pods") == pods
+    assert case.promoted or trial.names("pods") <= pods, "going back started a pod"
 
 
 @pytest.mark.parametrize("name", FAULTS if os.environ.get("EVERY_FAULT") else ALWAYS)

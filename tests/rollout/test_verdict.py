@@ -51,6 +51,7 @@ def test_a_serving_service_is_green():
 @pytest.mark.parametrize("moment", ["serving", "missing-module", "replica-too-large", "constructor"])
 def test_the_state_of_the_previous_config_is_neither_success_nor_failure(moment):
     snapshot = declare(recorded(moment), "config_id: .*", "config_id: next")
+    snapshot.service["status"]["observedGeneration"] = snapshot.service["metadata"]["generation"]
     assert (judge(GOAL, snapshot).waiting_for, red(snapshot)) == ("Ray to take this Serve config", [])
 
 

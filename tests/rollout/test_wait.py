@@ -181,3 +181,7 @@ def test_without_waiting_recreate_leaves_the_old_cluster_if_the_edit_is_not_acce
 
 def test_a_field_of_a_json_secret_is_masked():
     assert masked("key 0123456789 of type", ['{"key": "0123456789", "kind": "type"}']) == "key [secret] of type"
+
+
+def test_a_watch_that_may_not_write_names_a_refused_config_and_not_the_difference_that_it_leaves(stage):
+    assert refusal(lambda: stage(recorded("config-rejected"), writes=False))[""].rule == "config-rejected"

@@ -152,8 +152,11 @@ class Watch:
         return True
 
     def _unrepaired(self, due: list[Repair]) -> list[Fault]:
-        faults = (self._tried.get(repair.action) if self.announce else repair.otherwise for repair in due)
-        return [fault for fault in faults if fault]
+        if self.announce:
+            return [fault for repair in due if (fault := self._tried.get(repair.action))]
+        # These must not count before a fault that explains them, such as Ray's refusal of the config.
+        faults = filter(None, (repair.otherwise for repair in due))
+        return [replace(fault, patience_s=max(fault.patience_s, SETTLE_S)) for fault in faults]
 
     async def _repair(self, due: list[Repair]) -> bool:
         """Tries each once. Returns whether there was any to try."""
