@@ -7,6 +7,7 @@ import pytest
 from rayserve_infra import Application, ServiceSpec
 from rayserve_infra.findings import Refusal, dotted
 from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.spec.salvage import salvage_stack
 
 CHECKOUT = Path(__file__).parent.parent
 IMAGE = "rayproject/ray:2.61.0"
@@ -37,3 +38,10 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return folder
+
+
+def parse_stack(settings):
+    salvage = salvage_stack(settings)
+    if salvage.findings:
+        raise Refusal(*salvage.findings)
+    return salvage.spec

@@ -6,16 +6,13 @@ on:
 
 permissions: {}
 
-# One run at a time, and none is cut short. A run that waits for its approval holds up the next.
-concurrency:
-  group: deploy
-  cancel-in-progress: false
-
 jobs:
   dev:
     if: vars.PULUMI_BACKEND_URL != ''
     runs-on: ubuntu-latest
     environment: dev
+    # One deploy of a stack at a time, and none is cut short.
+    concurrency: {group: deploy-dev, cancel-in-progress: false}
     permissions:
       contents: read
     steps:
@@ -44,6 +41,7 @@ jobs:
     needs: dev
     runs-on: ubuntu-latest
     environment: prod
+    concurrency: {group: deploy-prod, cancel-in-progress: false}
     permissions:
       contents: read
     steps:

@@ -28,6 +28,7 @@ from tests.checks.stacks import (
     worker,
     worker_group,
 )
+from tests.cloud_pools import AUTOPILOT, EKS, GKE
 
 SECRET = Pending(secret=True)
 SAMPLE = str(CHECKOUT / "examples" / "embedder")
@@ -75,6 +76,15 @@ def serve_port(**port):
     return spec(serveService={"spec": {"ports": [{"name": "serve", **port}]}})
 
 
+def cloud(base=None, **fields):
+    zoned = {"zones": ["us-east4-a"]} if base is GKE else {}
+    return {"rayserve:pools": {"p": (base or {}) | zoned | fields}}
+
+
+def start(parameters):
+    return head_group(rayStartParams=parameters)
+
+
 def head_labels(labels):
     return {"head": {"pod_patch": {"metadata": {"labels": labels}}}}
 
@@ -109,6 +119,7 @@ CASES = {
     "code-folder": [([app(import_path="embedder:ranker")], app(code="/absent"), app(code=SAMPLE))],
     "not-offered": [
         ([model(**takes(num_gpus=1))], worker(), worker(gpus=1)),
+        ([model(**takes(num_gpus=1))], sizes(limits={"a.io/nic": 1}), sizes(limits={"nvidia.com/gpu.shared": 1})),
         ([model(**takes(num_gpus=1))], worker(gpus=1, max_replicas=0), worker(gpus=1, max_replicas=1)),
         (
             [pooled()],
@@ -191,7 +202,7 @@ CASES = {
     "no-scale-from-zero": [
         ([model(**takes(num_gpus=1, accelerator_type="L4"))], worker(gpus=1, max_replicas=1), pooled(max_replicas=1))
     ],
-    "nowhere-to-run": [([{"head": {"run_replicas": False}}], {}, worker())],
+    "nowhere-to-run": [([{"head": {"run_replicas": False}}], {}, worker()), ([], worker(replicas=0), worker())],
     "pod-too-large": [
         ([], pooled(gpus=2), pooled(gpus=1)),
         ([], pooled(cpu=8), pooled(cpu=7)),
@@ -215,6 +226,12 @@ CASES = {
         ([RECREATE, pooled(2, replicas=3)], {}, {"suspended": True}),
     ],
     "no-room-to-upgrade": [([], pooled(3, replicas=2), pooled(4, replicas=2)), ([pooled(1)], {}, RECREATE)],
+    "unknown-machine": [([cloud(GKE)], cloud(machine_type="z9-standard-8"), cloud(machine_type="g2-standard-4"))],
+    "zones-unset": [([cloud(GKE)], cloud(zones=None), {})],
+    "needs-autoscaler": [([cloud(EKS)], {}, cloud(autoscaler_installed=True))],
+    "head-on-spot": [([cloud(GKE, spot=True)], {"head": {"pool": "p"}}, worker(pool="p"))],
+    "shared-gpu": [([cloud(GKE, time_slices=4)], worker(pool="p", gpus=2), worker(pool="p", gpus=1))],
+    "gpu-required": [([cloud(AUTOPILOT)], worker(pool="p", gpus=0), worker(pool="p"))],
     "duplicate-name": [
         ([], routes("/a", "/b", name="default"), routes("/a", "/b")),
         ([], app(deployments=[{"name": "D"}] * 2), deployments({}, {})),
@@ -226,6 +243,7 @@ CASES = {
     "nested-route": [([], routes("/a", "/a/b"), routes("/a", "/ab")), ([], routes("/", "/a"), routes("/"))],
     "import-path": [([], app(import_path="app.py"), app(import_path="app.model"))],
     "module-missing": [
+        ([worker(gpus=1, cpu=2), llm({})], STOCK, {"image": "rayproject/ray-llm:2.61.0"}),
         ([STOCK], {}, env(working_dir="s3://a/b.zip")),
         ([STOCK, worker()], {}, pod(volumes=[{"name": "models"}]) | {"head": {"env": {"PYTHONPATH": "/models"}}}),
         ([STOCK, app(code=SAMPLE)], app(import_path="embeder:ranker"), app(import_path="embedder:ranker")),
@@ -253,10 +271,10 @@ CASES = {
     "local-path": [
         ([], env(working_dir="./src"), env(working_dir="local:///src")),
         ([], env(py_modules=["C:\\src"]), env(py_modules=["s3://a/b.whl"])),
-        ([], env(pip="requirements.txt"), env(pip=["requests"])),
+        ([], env(pip="requirements.txt"), env(pip="/app/requirements.txt")),
     ],
     "bad-archive": [
-        ([], env(working_dir="https://example.com/repo"), env(working_dir="https://example.com/a.zip?token=1")),
+        ([], env(working_dir="https://example.com/repo"), env(working_dir="https://example.com/a.zip?ref=1")),
         ([], env(working_dir="ftp://example.com/a.zip"), env(working_dir="gs://a/b.tar.gz")),
     ],
     "runtime-env-clash": [
@@ -270,7 +288,9 @@ CASES = {
         ([], routes(None), routes(None, "/")),
         ([worker(), spec(excludeHeadPodFromServeSvc=True)], {"proxy_location": "HeadOnly"}, {}),
     ],
-    "proxy-tls": [([], {"http_options": {"ssl_certfile": "/c"}}, {"http_options": {"root_path": "/c"}})],
+    "proxy-tls": [
+        ([], {"http_options": {"ssl_certfile": "/c", "ssl_keyfile": "/k"}}, {"http_options": {"root_path": "/c"}})
+    ],
     "port-clash": [([], {"http_options": {"port": 8080}}, {"http_options": {"port": 9000}})],
     "bad-version": [([], ray("latest"), ray("2.61.0rc1")), ([ray(None)], {}, official("2.61.0"))],
     "ray-version": [
@@ -326,6 +346,8 @@ CASES = {
     ],
     "invalid-field": [
         ([], sizes(requests={"cpu": 0.5}), sizes(requests={"cpu": "0.5"})),
+        ([], container(readinessProbe={"periodSeconds": 5}), container(readinessProbe={"tcpSocket": {"port": 1}})),
+        ([], pod(tolerations=[{"operator": "Exists", "value": "a"}]), pod(tolerations=[{"operator": "Exists"}])),
         ([], sizes(limits={"gpu": 1}), sizes(limits={"nvidia.com/gpu": 1})),
         ([], sizes(limits={"nvidia.com/gpu": "500m"}), sizes(limits={"nvidia.com/gpu": "1"})),
         ([], container(imagePullPolicy="always"), container(imagePullPolicy="Always")),
@@ -336,6 +358,7 @@ CASES = {
     ],
     "operator-refuses": [
         ([], head_group(rayStartParams={"num-cpus": "0"}), head_group(rayStartParams={"dashboard-host": "0.0.0.0"})),
+        ([{"head": {"run_replicas": True}}], pod(containers=[]), pod()),
         ([], head_group(rayStartParams={"labels": "a=b"}), head_group(labels={"a": "b"})),
         ([], head_group(headService={"metadata": {"name": "a"}}), head_group(headService={"metadata": {"labels": {}}})),
         ([], annotated({"ray.io/initializing-timeout": "0s"}), annotated({"ray.io/initializing-timeout": "1h30m"})),
@@ -394,6 +417,14 @@ CASES = {
             collector(STORAGE_BACKEND="local"),
         ),
     ],
+    "start-parameter": [
+        ([], start({"object_store_memory": "1"}), start({"object-store-memory": "1"})),
+        ([], start({"object-store-memory": "1Gi"}), start({"node-ip-address": "$MY_POD_IP"})),
+        ([], start({"dashboard-host": "127.0.0.1"}), start({"dashboard-host": "0.0.0.0"})),
+        ([], start({"temp-dir": "/a b$(id)"}), start({"temp-dir": "'/a b$(id)'"})),
+        ([ray("2.46.0")], start({"resources": '{"a": 1}'}), start({"resources": '"{\\"a\\": 1}"'})),
+    ],
+    "autoscaler-fails": [([sizes(requests={"cpu": None}), worker_group(resources=None)], SCALES, {})],
     "feature-gate": [
         ([cluster(networkPolicy={})], {}, gate("RayClusterNetworkPolicy")),
         ([tolerance(**ROCKSDB)], {}, operator(install=False)),
@@ -403,6 +434,7 @@ CASES = {
     ],
     "bad-name": [
         ([], {"rayserve:services": {"a" * 48: SERVICE}}, {"rayserve:services": {"a" * 47: SERVICE}}),
+        ([], {"env_from_secrets": ["My Secret"]}, {"env_from_secrets": ["my.secret"]}),
         ([], head_labels({"a": "b" * 64}), head_labels({"a": "b" * 63})),
         (
             [],
@@ -427,6 +459,16 @@ CASES = {
     "serve-unpublished": [
         ([], head_container(ports=[{"name": "serve", "containerPort": 8001}]), {"http_options": {"port": 8001}}),
         ([head_container(ports=[])], {"http_options": {"port": 8001}}, {}),
+        (
+            [],
+            spec(serveService={"spec": {"ports": [{"name": "http", "port": 80}]}}),
+            serve_port(port=80, targetPort="serve"),
+        ),
+        (
+            [],
+            start({"dashboard-port": "8266"}),
+            start({"metrics-export-port": "9090"}) | {"http_options": {"port": 8080}},
+        ),
         ([], serve_port(port=80), serve_port(port=80, targetPort=8000)),
     ],
     "head-label": [([], head_labels({"app.kubernetes.io/name": "a"}), head_labels({"app.kubernetes.io/part-of": "a"}))],
@@ -442,6 +484,8 @@ CASES = {
         ([], head_group(serviceType="LoadBalancer"), spec(serveService={"spec": {"type": "LoadBalancer"}}))
     ],
     "secret-in-plain": [
+        ([], app(args={"hf_token": "abc"}), app(args={"max_token": 4096, "eos_token": "end", "model_key": "a/b.pkl"})),
+        ([], env(working_dir="https://a:b@example.com/c.zip"), env(pip=["-r ${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/r"])),
         ([], env(env_vars={"HF_TOKEN": "abc"}), env(env_vars={"MAX_TOKENS": "512", "TOKENIZERS_PARALLELISM": "no"})),
         ([], {"env": {"DB": "postgres://a:b@c/d"}}, {"env": {"DB": "postgres://a@c/d", "API_KEY": SECRET}}),
     ],

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rayserve_infra.checks.fit.demands import Demand, Part
-from rayserve_infra.checks.fit.packing import Bins, Items, fits
+from rayserve_infra.checks.fit.packing import BUDGET, Bins, Items, fits
 from rayserve_infra.checks.fit.replicas import Cluster
 from rayserve_infra.manifests.offers import Offer
 
@@ -77,7 +77,7 @@ def by_brute_force(demands, offers):
 )
 def test_replicas_fit_just_when_brute_force_places_them(demands, offers):
     cluster = Cluster(demands, offers)
-    assert cluster.holds(cluster.least) is by_brute_force(demands, offers)
+    assert cluster.holds(cluster.least, BUDGET) is by_brute_force(demands, offers)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,14 @@ def test_whatever_passes_is_taken_whole_by_ray():
         assert_ray_keeps(text)
         # Ray builds these only later, as it deploys.
         for app in yaml.safe_load(text)["applications"]:
-            RuntimeEnv(**app.get("runtime_env", {}))
+            # A file of requirements is in the image, and not here.
+            RuntimeEnv(
+                **{
+                    k: v
+                    for k, v in app.get("runtime_env", {}).items()
+                    if k not in ("pip", "uv") or not isinstance(v, str)
+                }
+            )
             for deployment in app.get("deployments", []):
                 counts = {k: v for k, v in (deployment.get("autoscaling_config") or {}).items() if "_replicas" in k}
                 AutoscalingConfig(

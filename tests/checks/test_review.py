@@ -141,7 +141,7 @@ def test_an_unknown_value_defers_only_the_checks_that_need_it():
 
 def test_no_finding_repeats_what_may_be_a_secret():
     edits = env(env_vars={"API_KEY": "hunter2"}, working_dir="https://a:hunter2@example.com/code?key=hunter2")
-    assert len(findings(edits)) == 2
+    assert len(findings(edits)) == 3
     assert "hunter2" not in "".join(map(str, findings(edits, {"auth": {"token": "hunter2\n"}})))
 
 

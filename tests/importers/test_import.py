@@ -124,6 +124,32 @@ def test_no_inline_secret_is_copied(shell):
         assert f"pulumi config set --secret --path rayserve:{path}\n" in notes
 
 
+def test_secret_variables_keep_their_references_and_stay_apart(shell):
+    values = ["${KEY}", "first-secret", "second-secret", "first-secret"]
+    apps = [
+        {
+            "name": f"a{n}",
+            "route_prefix": f"/{n}",
+            "import_path": "a:b",
+            "runtime_env": {"env_vars": {"API_KEY": value}},
+        }
+        for n, value in enumerate(values)
+    ]
+    held = {"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "hub", "key": "k"}}}
+    original = merged(head_with(env=[held]), {"spec": {"serveConfigV2": yaml.safe_dump({"applications": apps})}})
+    service = service_in(imported(shell, original)[0])
+    references = [app["runtime_env"]["env_vars"]["API_KEY"] for app in service["applications"]]
+    assert references == ["${KEY}", "${API_KEY}", "${API_KEY_2}", "${API_KEY}"]
+    assert service["head"]["env"] == {"KEY": {"secret": "hub", "key": "k"}}
+    assert service["env"].keys() == {"MODE", "API_KEY", "API_KEY_2"}
+
+
+def test_the_letter_n_stays_a_key_and_kuberays_reading_of_it_is_told(shell):
+    stack, notes = imported(shell, RAY_SERVICE.replace("cached: yes", "n: 4"))
+    assert service_in(stack)["applications"][0]["args"] == {"n": 4}
+    assert "theirs.yaml:17: spec.serveConfigV2.applications[0].args.n: KubeRay reads an unquoted `n` as false" in notes
+
+
 def test_placeholders_become_values_to_fill_in_and_a_shells_variables_stay(shell):
     variables = [{"name": "PYTHONPATH", "value": "/app:${PYTHONPATH}"}, {"name": "REGION", "value": "$REGION"}]
     original = head_with(image="${REGISTRY}/model:<TAG>", env=variables, command=["sh", "-c", "echo $POD_IP"])
@@ -158,6 +184,8 @@ def test_a_file_is_judged_with_kuberays_defaults_and_not_ours(shell):
     [
         ("bad-name", {"metadata": {"name": "a" * 48}}),
         ("operator-refuses", {"spec": {"upgradeStrategy": {"type": "NewClusterWithIncrementalUpgrade"}}}),
+        ("unknown-field", {"metadata": {"lables": {}}}),
+        ("token-unsupported", {"spec": {"rayClusterConfig": {"rayVersion": None, "authOptions": {"mode": "token"}}}}),
         ("no-proxy", {"spec": {"serveConfigV2": None}}),
         ("invalid-field", {"spec": {"serveConfigV2": "applications: ["}}),
         ("invalid-field", {"spec": {"serveConfigV2": {"applications": []}}}),
@@ -167,6 +195,26 @@ def test_what_a_stack_cannot_get_wrong_is_checked_in_a_ray_service(shell, rule, 
     assert [finding["rule"] for finding in shell.check(yaml.safe_dump(merged(ORIGINAL, edit)), name="a.yaml")[1]] == [
         rule
     ]
+
+
+@pytest.mark.parametrize(
+    ("port", "service", "is_published"),
+    [
+        ({"name": "serve-http", "containerPort": 8000}, None, True),
+        ({"name": "http", "containerPort": 8000}, None, False),
+        (
+            {"name": "http", "containerPort": 8000},
+            {"spec": {"ports": [{"name": "a", "port": 80, "targetPort": "http"}]}},
+            True,
+        ),
+    ],
+)
+def test_serve_may_be_published_in_any_way_that_kuberay_has(shell, port, service, is_published):
+    original = merged(
+        head_with(ports=[{"name": "dashboard", "containerPort": 8265}, port]), {"spec": {"serveService": service}}
+    )
+    _, findings = shell.check(yaml.safe_dump(original), name="theirs.yaml")
+    assert [finding["rule"] for finding in findings] == ["serve-unpublished"] * (not is_published)
 
 
 def test_a_serve_config_gets_a_head_that_holds_it(shell):
@@ -201,6 +249,8 @@ def test_nebaris_values_are_read_over_the_charts_defaults(shell):
     ("content", "says"),
     [
         (RAY_SERVICE.replace("serveConfigV2: |", "serveConfig:"), "write it as `serveConfigV2`"),
+        ("image: {repository: nginx}", "holds no service"),
+        ("worker: {groupName: a, replicas: 1}", "holds no service"),
         ("kind: RayCluster\nmetadata: {name: a}", "only: RayCluster a"),
         ("applications: []\ncompute_config: {}", "Anyscale"),
         ("metadata:\n  name: {{ .Release.Name }}", "helm template"),

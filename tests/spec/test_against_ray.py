@@ -3,10 +3,12 @@
 import pytest
 from ray.runtime_env import RuntimeEnv as RayRuntimeEnv
 from ray.runtime_env import RuntimeEnvConfig as RayRuntimeEnvConfig
+from ray.scripts.scripts import start
 from ray.serve import config as ray_config
 from ray.serve import schema
 
 import rayserve_infra as ours
+from rayserve_infra.checks.kubernetes.start import PARAMETERS
 from rayserve_infra.manifests.serve_config import serve_config, serve_config_text
 from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.serve import ServeConfig
@@ -65,3 +67,7 @@ def test_the_comparison_notices_a_field_that_ray_drops():
     spec = service(extra={"of_a_later_ray": 1})
     with pytest.raises(AssertionError, match="of_a_later_ray"):
         assert_ray_keeps(serve_config_text(serve_config(spec, {}), spec.ray))
+
+
+def test_we_know_exactly_the_options_of_ray_start():
+    assert {option[2:] for parameter in start.params for option in parameter.opts if option[:2] == "--"} == PARAMETERS

@@ -4,11 +4,9 @@ import pytest
 from pydantic import ValidationError
 
 from rayserve_infra import Application, Deployment, WorkerGroup
-from rayserve_infra.findings import Refusal
 from rayserve_infra.spec.deferred import map_leaves
-from rayserve_infra.spec.salvage import salvage_stack
 from rayserve_infra.spec.values import official_ray_version
-from tests.builders import IMAGE, refusal
+from tests.builders import IMAGE, parse_stack, refusal
 
 STACK = {
     "context": "kind",
@@ -29,13 +27,6 @@ STACK = {
 TEXT = ("services", "text")
 APP = (*TEXT, "applications", 0)
 WORKER = (*TEXT, "workers", 0)
-
-
-def parse_stack(settings):
-    salvage = salvage_stack(settings)
-    if salvage.findings:
-        raise Refusal(*salvage.findings)
-    return salvage.spec
 
 
 def changed(location, value):

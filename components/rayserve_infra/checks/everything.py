@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from rayserve_infra.checks import risks, versions
 from rayserve_infra.checks.kubernetes import operator as kuberay
-from rayserve_infra.checks.kubernetes import ports
+from rayserve_infra.checks.kubernetes import ports, start
 from rayserve_infra.checks.kubernetes.pods import POD_RULES
 from rayserve_infra.checks.serve.applications import APPLICATION_RULES
 from rayserve_infra.checks.serve.history import check_extras, check_field_versions
@@ -18,11 +18,12 @@ _CONFIG_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     *(ports.check_proxies, ports.check_port_clashes, risks.check_runtime_risks),
 )
 _CLUSTER_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
-    *(check_imports, versions.check_ray_version, ports.check_services, *kuberay.OPERATOR_RULES, risks.check_head),
+    *(check_imports, versions.check_ray_version, versions.check_token),
+    *(ports.check_head_ports, ports.check_head_labels, *kuberay.OPERATOR_RULES, risks.check_head),
 )
 _GROUP_RULES: tuple[Callable[[Subject, Pods], Iterable[Finding]], ...] = (
-    *(*POD_RULES, ports.check_pod_ports, kuberay.check_group),
-    *(versions.check_group_versions, risks.check_pod_risks),
+    *(*POD_RULES, ports.check_worker_probe, kuberay.check_group),
+    *(start.check_start_parameters, start.check_autoscalers_view, versions.check_group_versions, risks.check_pod_risks),
 )
 
 

@@ -1,13 +1,15 @@
 """What will deploy, and may hurt later."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from rayserve_infra.checks.secrets import looks_secret
 from rayserve_infra.checks.serve.runtime_env import requirements
 from rayserve_infra.checks.subject import CLUSTER, Pods, Subject, get
 from rayserve_infra.findings import Finding, Location, warning
-from rayserve_infra.spec.runtime import RuntimeEnv
+from rayserve_infra.spec.deferred import leaves
+from rayserve_infra.spec.runtime import RuntimeEnv, ServeModel
+from rayserve_infra.spec.serve import ServeConfig
 from rayserve_infra.spec.values import IMAGE, LEAST_MEMORY, amount
 
 _LEAST_FOR_HEAD = "2Gi"
@@ -60,19 +62,25 @@ def check_pod_risks(subject: Subject, pods: Pods) -> Iterator[Finding]:
 
 
 def check_runtime_risks(subject: Subject) -> Iterator[Finding]:
-    for at, env in subject.parts(RuntimeEnv):
-        yield from _secrets_among(
-            ((*at, "env_vars", name), name, value) for name, value in (env.env_vars or {}).items()
+    for at, part in subject.parts(ServeModel):
+        values = leaves(
+            {key: _plain(value) for key, value in part.given().items() if at or key in ServeConfig.model_fields}
         )
-        installs = [where[0] for where, _ in requirements(env)] + ["conda"] * isinstance(env.conda, dict)
+        yield from _secrets_among(((*at, *where), str(where[-1]), value) for where, value in values)
+    for at, env in subject.parts(RuntimeEnv):
+        installs = [where[0] for where, _ in requirements(env)]
         if subject.production and installs:
             message = "every new pod installs these as it starts, which is slow and fails when the index is down"
             yield warning("install-at-start", (*at, installs[0]), message, "build them into the image")
 
 
+def _plain(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else list(value) if isinstance(value, tuple) else value
+
+
 def _secrets_among(entries: Iterable[tuple[Location, str, object]]) -> Iterator[Finding]:
     for at, name, value in entries:
         if looks_secret(name, value):
-            message = f"{name} looks like a secret, and would stand in the RayService in plain text"
+            message = "looks like a secret, and would stand in the RayService in plain text"
             help = "put it in the service's `env` with `pulumi config set --secret`, or as `{secret: NAME, key: KEY}`"
             yield warning("secret-in-plain", at, message, help)

@@ -38,7 +38,11 @@ FAMILIES: dict[str, dict[str, Rule]] = {
         "unreadable-file": _fixed(
             "A file that is missing, is not YAML, has a duplicate key or a tab, or is past a limit"
         ),
-        "unquoted-text": _fixed("An unquoted date or very long number, which Pulumi would pass on changed"),
+        "unquoted-text": Rule(
+            EITHER,
+            "An unquoted date or very long number, which Pulumi changes. A warning for `y` or `n` in a RayService.",
+            can_be_silenced=False,
+        ),
         "unread-key": _rule(WARNING, "A setting outside `config:`, or without its `rayserve:`"),
         "unfilled": _fixed("A `<fill: ...>` that is still there"),
         "unknown-setting": _fixed("A misspelt or misplaced key, with the nearest name or the place where it belongs"),
@@ -78,9 +82,13 @@ FAMILIES: dict[str, dict[str, Rule]] = {
             "deployments",
         ),
         "no-scale-from-zero": _rule(
-            WARNING, "An accelerator type that Ray's autoscaler cannot know an empty group to have", *_SIZES
+            WARNING,
+            "An accelerator type or a MIG slice that Ray's autoscaler cannot know an empty group to have",
+            *_SIZES,
         ),
-        "nowhere-to-run": _rule(ERROR, "No workers, and a head that runs no replicas", "workers"),
+        "nowhere-to-run": _rule(
+            EITHER, "No workers, and a head that runs no replicas. A warning if no pod offers a CPU.", *_SIZES
+        ),
         "pod-too-large": _rule(ERROR, "A pod that its pool's machine cannot hold, with its sidecars", *_POOLS),
         "pod-tight": _rule(WARNING, "A pod within a tenth of its machine's CPU or memory", *_POOLS),
         "pool-too-small": _rule(ERROR, "More pods, over all services, than a pool's nodes can hold", *_POOLS),
@@ -143,14 +151,18 @@ FAMILIES: dict[str, dict[str, Rule]] = {
             "An official image with another Ray than the service's, or another Python than the head's. "
             "A warning for a RayService's `rayVersion`.",
         ),
-        "version-unsupported": _rule(WARNING, "Ray outside 2.43 to 2.61, or KubeRay outside 1.6 to 1.8"),
+        "version-unsupported": _rule(
+            EITHER, "Ray outside 2.43 to 2.61, or KubeRay outside 1.6 to 1.8. An error only for Ray 1."
+        ),
         "field-too-new": _rule(ERROR, "A field or an address that is newer than the Ray or KubeRay in use"),
         "field-removed": _rule(
             ERROR,
             "A field under `extra` that this Ray no longer has, or a RayService's old `serveConfig`",
             "ray_version",
         ),
-        "extra-unknown": _rule(WARNING, "A field under `extra` that no supported Ray has", "ray_version"),
+        "extra-unknown": _rule(
+            EITHER, "A field under `extra` that no supported Ray has. A warning where Ray drops it.", "ray_version"
+        ),
         "token-unsupported": _rule(ERROR, "A token before Ray 2.52 or KubeRay 1.6"),
         "token-default": _rule(
             ERROR, "Ray 2.61 with no token and nothing that turns tokens off", "ray_version", "auth"
@@ -163,6 +175,10 @@ FAMILIES: dict[str, dict[str, Rule]] = {
             ERROR, "A field of a patch that is of the wrong kind, or a required one that is absent", "workers"
         ),
         "operator-refuses": _rule(ERROR, "What KubeRay rejects once the API server has accepted the object", "workers"),
+        "start-parameter": _rule(
+            EITHER, "A `rayStartParams` entry that Ray refuses. A warning if it is unknown, or bash may take it apart."
+        ),
+        "autoscaler-fails": _rule(ERROR, "A group with no CPU at all beside Ray's autoscaler"),
         "feature-gate": _rule(ERROR, "A field whose feature gate is off in the operator", "operator"),
         "namespace-unwatched": _rule(ERROR, "A namespace that the operator does not watch", "namespace"),
         "bad-name": _rule(ERROR, "A name or label that is too long, or has a character that Kubernetes refuses"),
@@ -183,7 +199,7 @@ FAMILIES: dict[str, dict[str, Rule]] = {
         "moving-tag": _rule(WARNING, "In production, an image tag such as `latest`, or none"),
         "install-at-start": _rule(WARNING, "In production, `pip`, `uv` or `conda` packages"),
         "open-dashboard": _rule(WARNING, "A LoadBalancer, NodePort or Ingress to the head"),
-        "secret-in-plain": _rule(WARNING, "A value in `env` or `env_vars` that looks like a secret"),
+        "secret-in-plain": _rule(WARNING, "A value in `env` or the Serve config that looks like a secret"),
         "fixed-redis-namespace": _rule(WARNING, "A fixed `externalStorageNamespace`, which two clusters would share"),
     },
 }

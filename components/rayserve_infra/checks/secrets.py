@@ -11,21 +11,32 @@ from rayserve_infra.spec.parsing import config_set_command
 from rayserve_infra.spec.service import ServiceSpec
 from rayserve_infra.spec.stack import StackSpec
 
-_SECRET_NAME = r"(.*_)?(TOKEN|SECRET|PASS(WORD|WD)?|(API|ACCESS|SECRET|PRIVATE|MASTER)_?KEY|CONNECTION_STRING)"
-_NO_SECRET = r"|[01]|true|false|none|[$</].*"
+_SECRET_NAME = (
+    r"((.*_)?(TOKEN|PASS|PWD|AUTH|AUTHORIZATION|CREDENTIALS?|CONNECTION_STRING)|.*_SECRET|.*PASS(WOR|W)D|SECRET"
+    r"|.*(API|ACCESS|SECRET|PRIVATE|MASTER)_?KEYS?)(_\d+)?"
+)
+_NOT_A_CREDENTIAL = r"(MAX|MIN|NUM|USE)_.*|(.*_)?(EOS|BOS|PAD|UNK|SEP|MASK|CLS|STOP|IMAGE)_TOKEN"
+# A switch, a count, a reference, a path, a mark to fill in, or a tokenizer's token.
+_PLAIN_VALUE = (
+    r"|(?i:true|false|none|yes|no|on|off)|\d{1,3}|\$([A-Z_][A-Z0-9_]*|[{(].*[})])|(/[a-z0-9_.-]+)+/?|<.*>|\[.*\]"
+)
+_RANDOM_VALUE = r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}"
 _SECRET_VALUE = (
-    r"\bhf_[A-Za-z0-9]{30}|\bsk-[\w-]{20}|\bgh[pousr]_\w{30}|\bglpat-|-----BEGIN [A-Z ]*PRIVATE KEY"
-    r"|://[^/\s:@]*:[^/\s@$]+@|(?i:([?&]|--|\b\w+_)(x-amz-|x-goog-)?(sig|signature|token|password|api[_-]?key)=)[^\s$&]"
+    r"\bhf_[A-Za-z0-9]{30}|\bsk-[\w-]{20}|\bgh[pousr]_\w{30}|\bglpat-|-----BEGIN [A-Z ]*PRIVATE KEY|\bBearer [\w.-]{8}"
+    r"|://[^/\s:@]*:[^/\s@$]+@|https?://\w{16,}@|\s(-u|--user) ?\w+:[^\s$]"
+    r"|(?i:([?&](x-amz-|x-goog-)?(sig|signature)|(?<!max_)(?<!eos_)(token|password|api[_-]?key))=[\"']?[^\s$&\"']"
+    r"|--[\w-]*(token|password|api-key) +[^\s$-])"
 )
 
 
 def looks_secret(name: object, value: object) -> bool:
     if not isinstance(value, str):
         return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", str(name)).upper()
-    # A tokenizer's special tokens are no credentials.
-    is_named = re.fullmatch(_SECRET_NAME, words) and not re.search("(EOS|BOS|PAD|UNK|SEP|MASK|CLS|STOP)_TOKEN", words)
-    return bool((is_named and not re.fullmatch(_NO_SECRET, value.lower())) or re.search(_SECRET_VALUE, value[:10_000]))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", str(name)[:200]).upper().lstrip("_")
+    is_named = re.fullmatch(_SECRET_NAME, words) and not re.fullmatch(_NOT_A_CREDENTIAL, words)
+    is_key = re.fullmatch(r".+_KEYS?", words) and re.fullmatch(_RANDOM_VALUE, value[:200])
+    is_plain = re.fullmatch(_PLAIN_VALUE, value[:200], re.DOTALL)
+    return bool(((is_named or is_key) and not is_plain) or re.search(_SECRET_VALUE, value[:10_000]))
 
 
 def exposed_values(service: ServiceSpec, code: CodeByFolder) -> list[tuple[Location, Any]]:
@@ -37,9 +48,15 @@ def exposed_values(service: ServiceSpec, code: CodeByFolder) -> list[tuple[Locat
     ]
 
 
+_INSTEAD = {
+    False: "move it to the service's `env`, and read it from the environment",
+    True: "refer to a Secret here, as with `valueFrom.secretKeyRef`, or move it to the service's `env`",
+}
+
+
 def exposed_secret(at: Location) -> Finding:
     message = "is a secret, and would stand in the RayService in plain text"
-    return Finding("exposed-secret", at, message, "move it to the service's `env`, and read it from the environment")
+    return Finding("exposed-secret", at, message, _INSTEAD[at[:1] == ("patch",) or "pod_patch" in at])
 
 
 def check_stored_secrets(service: ServiceSpec, code: CodeByFolder) -> list[Finding]:

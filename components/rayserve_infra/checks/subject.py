@@ -1,5 +1,6 @@
 """What the rules look at: a RayService as it will be sent, patches and all."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -73,6 +74,8 @@ class Pods:
 
     @property
     def ray(self) -> Json:
+        if not self.spec["containers"]:
+            raise NotYetKnown  # A rule of its own reports that.
         return dict(self.spec["containers"][0])
 
     @property
@@ -124,6 +127,11 @@ class Subject:
     @property
     def head(self) -> Pods:
         return self.groups[0]
+
+    def claims_ray(self, *release: int) -> bool:
+        """By `rayVersion`, which is all that KubeRay knows of the image."""
+        given = re.match(r"v?(\d{1,9})\.(\d{1,9})", str(self.cluster.get("rayVersion", "")))
+        return bool(given and (int(given[1]), int(given[2])) >= release)
 
     def has_kuberay(self, *release: int) -> bool | None:
         return None if self.kuberay is None else self.kuberay.release >= release

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from packaging.version import Version
 
@@ -25,11 +26,20 @@ def check_kuberay_version(version: Version) -> Iterator[Finding]:
 
 
 def check_ray_version(subject: Subject) -> Iterator[Finding]:
-    yield from _untested(("ray_version",), "Ray", subject.ray, OLDEST_RAY, NEWEST_RAY)
+    for finding in _untested(("ray_version",), "Ray", subject.ray, OLDEST_RAY, NEWEST_RAY):
+        # Ray 1 lacks the API that KubeRay sends the config to.
+        yield (
+            finding
+            if subject.ray.major > 1
+            else replace(finding, message=f"KubeRay cannot run Serve on Ray {subject.ray}", severity="error")
+        )
+
+
+def check_token(subject: Subject) -> Iterator[Finding]:
     if get(subject.cluster, "authOptions", "mode") == "token":
         at = (*CLUSTER, "authOptions")
-        if subject.ray < TOKENS_SINCE:
-            message = f"Ray {subject.ray} has no token authentication"
+        if not subject.claims_ray(*TOKENS_SINCE.release[:2]):
+            message = f"needs Ray {TOKENS_SINCE}, and the version given is {subject.cluster.get('rayVersion', 'none')}"
             yield Finding("token-unsupported", at, message, f"use Ray {TOKENS_SINCE} or later, or remove `auth`")
         elif subject.has_kuberay(1, 6) is False and "secretName" in subject.cluster["authOptions"]:
             message = f"KubeRay {subject.kuberay} cannot take a token's Secret"

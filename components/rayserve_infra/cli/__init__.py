@@ -71,6 +71,8 @@ def _parser() -> argparse.ArgumentParser:
         "previews", metavar="STACK.json", nargs="+", type=Path, help="what `pulumi preview --json` printed"
     )
 
+    comment.add_argument("--commit", default="", help="the commit that was previewed, to name in the comment")
+
     diagnose = commands.add_parser(
         "diagnose",
         help="say why a RayService does not serve",

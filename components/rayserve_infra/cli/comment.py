@@ -21,7 +21,8 @@ _FINDING = r"^(?:error: |warning: )?(.+ \[[a-z-]+\]\n(?:  .*\n)*?  help: .*)"
 def run(options: argparse.Namespace) -> int:
     room = _MOST_CHARACTERS // len(options.previews)
     sections = [section for path in options.previews for section in _sections(path.stem, _read(path), room)]
-    print(MARKER, *sections, sep="\n\n")
+    commit = re.sub(r"[^0-9a-f]", "", options.commit)[:40]
+    print(MARKER, *sections, *[f"As of {commit}."] * bool(commit), sep="\n\n")
     return 0
 
 
@@ -41,14 +42,14 @@ def _read(path: Path) -> Json | None:
 
 def _sections(stack: str, preview: Json | None, room: int) -> Iterator[str]:
     diagnostics = [_plain(entry) for entry in (preview or {}).get("diagnostics") or []]
-    steps = [step for step in (preview or {}).get("steps") or [] if step["op"] in _SIGNS]
+    steps = [step for step in (preview or {}).get("steps") or [] if step.get("op") in _SIGNS and "urn" in step]
     has_failed = preview is None or any(severity == "error" for severity, _, _ in diagnostics)
     counts = [f"{n} to {op}" for op in _SIGNS if (n := sum(step["op"] == op for step in steps))]
     title = "the preview failed" if has_failed else ", ".join(counts) or "no changes"
     yield f"### `{re.sub(r'[^A-Za-z0-9_.-]', '_', stack)}`: {title}"
     lines = list(dict.fromkeys(line for entry in diagnostics for line in _ours(*entry)))
     if has_failed and not any(line.startswith("error") for line in lines):
-        lines.append("error: not one of the checks; run `pulumi preview` to see it")
+        lines.append("error: not one of the checks; the job's log has it")
     if lines:
         yield _fenced("text", lines, room // 2)
     if steps:

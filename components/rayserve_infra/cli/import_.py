@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from rayserve_infra.cli.check import as_text
 from rayserve_infra.findings import Finding, Refusal, dotted, one_line
-from rayserve_infra.importers.groups import SECRET_MARK
 from rayserve_infra.importers.lint import lint
+from rayserve_infra.importers.marks import SECRET_MARK, STRAY_SECRET_MARK
 from rayserve_infra.importers.reading import read_sources
 from rayserve_infra.importers.service import import_service
 from rayserve_infra.importers.stack_text import stack_settings, stack_text
@@ -21,7 +21,14 @@ def run(options: argparse.Namespace) -> int:
     try:
         sources = read_sources(options.path)
         if sources is None:
-            raise Refusal(Finding("unreadable-file", (), "is empty, or is a stack file already", "use it as it is"))
+            raise Refusal(
+                Finding(
+                    "unreadable-file",
+                    (),
+                    "is empty, or is a stack file already",
+                    "give a RayService, a Serve config or Helm values",
+                )
+            )
         findings = [finding for source in sources for finding in lint(source, production=False)]
         if any(source.findings for source in sources):
             raise Refusal(*(f for f in findings if f.message in {own.message for s in sources for own in s.findings}))
@@ -43,11 +50,16 @@ def run(options: argparse.Namespace) -> int:
 def _what_is_next(settings: Json) -> list[str]:
     notes = []
     for at, value in leaves(settings):
-        if value == SECRET_MARK and (at[-2] in ("env", "auth")):
+        if value == SECRET_MARK:
             notes.append(f"a secret was not copied; run: {config_set_command(at, '--secret ')}")
-        elif value == SECRET_MARK:
-            command = config_set_command((*at[:2], "env", "NAME"), "--secret ")
-            notes.append(f"the secret at {dotted(at)} was not copied; read it from a variable, and run: {command}")
+        elif value == STRAY_SECRET_MARK:
+            variable = config_set_command((*at[:2], "env", "YOUR_VARIABLE"), "--secret ")
+            instead = (
+                "give a `valueFrom.secretKeyRef` in its place"
+                if at[-1] == "value"
+                else f"have it read from a variable, and run: {variable}"
+            )
+            notes.append(f"the secret at {dotted(at)} was not copied; {instead}")
         elif isinstance(value, str) and value.startswith("<fill: "):
             notes.append(f"to fill in: {dotted(at)}")
     if not all(service.get("adopt") for service in settings["services"].values()):

@@ -27,7 +27,8 @@ def run(options: argparse.Namespace) -> int:
     others = [finding for finding in review.findings if finding.rule != "unfilled"]
     versions = {finding.location for finding in unfilled if finding.location[2:] == ("ray_version",)}
     is_broken = any(finding.severity == "error" and not RULES[finding.rule].can_be_silenced for finding in others)
-    if stack is None or is_broken or review.lost - versions:
+    # An unfilled version or zone can be rendered around.
+    if stack is None or is_broken or any(at not in versions and at[2:3] != ("zones",) for at in review.lost):
         _say(*as_text(review.findings))
         return 1
     _say(*as_text(others), *(f"unfilled: {finding}" for finding in unfilled))

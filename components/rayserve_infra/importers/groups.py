@@ -6,22 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from rayserve_infra.checks.secrets import looks_secret
 from rayserve_infra.findings import Refusal
+from rayserve_infra.importers.marks import SECRET_MARK, STRAY_SECRET_MARK
 from rayserve_infra.importers.source import mapping, mappings
 from rayserve_infra.manifests.environment import KUBELET_EXPANDS
 from rayserve_infra.manifests.offers import gpus_in, ray_resources
 from rayserve_infra.manifests.stamps import COUNTS
 from rayserve_infra.spec.groups import Group
 from rayserve_infra.spec.model import Json, Model
-from rayserve_infra.spec.parsing import A_SECRET, parse
+from rayserve_infra.spec.parsing import parse
 from rayserve_infra.spec.pools import PoolDescription
 from rayserve_infra.spec.values import amount
 
-SECRET_MARK = f"<fill: {A_SECRET}>"
 _KUBERAYS_DEFAULTS = {"dashboard-host": "0.0.0.0", "block": "true"}
 _RESOURCE_FLAGS = ("num-cpus", "num-gpus", "memory", "resources")
-_CRDS_DEFAULTS = {"numOfHosts": 1, "priority": 0, "scaleStrategy": {}, "suspend": False}
+_CRDS_DEFAULTS = {"numOfHosts": 1, "priority": 0, "suspend": False}
 
 
 def is_valid(model: type[Model], settings: Json) -> bool:
@@ -88,7 +87,11 @@ class ImportedGroup:
 
     def wanted(self, ours: Json) -> Json:
         """The original, in our spelling wherever that means the same."""
-        group = {k: v for k, v in self.original.items() if k not in COUNTS and _CRDS_DEFAULTS.get(k, ...) != v}
+        group = {
+            k: v
+            for k, v in self.original.items()
+            if k not in (*COUNTS, "scaleStrategy") and _CRDS_DEFAULTS.get(k, ...) != v
+        }
         group |= {key: ours[key] for key in ("groupName", *COUNTS) if key in ours}
         flags = {k: v for k, v in mapping(group, "rayStartParams").items() if _KUBERAYS_DEFAULTS.get(k) != v}
         own_ray = ours["template"]["spec"]["containers"][0]
@@ -123,7 +126,7 @@ def _as_setting(entry: Json) -> tuple[str, Any] | None:
     name, value, reference = entry.get("name"), entry.get("value", ""), mapping(entry, "valueFrom", "secretKeyRef")
     if reference.keys() == {"name", "key"}:
         value = {"secret": reference["name"], "key": reference["key"]}
-    elif looks_secret(name, str(value)) or value == SECRET_MARK:
+    elif value == STRAY_SECRET_MARK:
         value = SECRET_MARK
     # The kubelet expands $(NAME) in the order of the list, which only a patch keeps.
     elif "valueFrom" in entry or not isinstance(value, str) or re.search(KUBELET_EXPANDS, value):

@@ -21,23 +21,26 @@ from rayserve_infra.spec.deferred import Pending, map_leaves
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.salvage import salvage_stack
 from rayserve_infra.spec.serve import ServeConfig
-from rayserve_infra.spec.values import NEWEST_RAY, official_ray_version
+from rayserve_infra.spec.values import DNS_LABEL, NEWEST_RAY, official_ray_version
 
 _WRAPPER: Location = ("services", "it")
+_BY_RAYS_VERSION = ("ray-pinned", "field-too-new", "field-removed", "ray-version")
+
+
+def _tagged_version(manifest: Json | None) -> str | None:
+    containers = mappings(mapping(manifest, *map(str, CLUSTER), "headGroupSpec", "template", "spec").get("containers"))
+    return version_in(official_ray_version(containers[0].get("image") if containers else None))
 
 
 def ray_version(manifest: Json | None) -> str | None:
     """`rayVersion` is only a hint, so an official image's tag comes first."""
-    cluster = mapping(manifest, "spec", "rayClusterConfig")
-    containers = mappings(mapping(cluster, "headGroupSpec", "template", "spec").get("containers"))
-    return version_in(official_ray_version(containers[0].get("image") if containers else None)) or version_in(
-        cluster.get("rayVersion")
-    )
+    return _tagged_version(manifest) or version_in(mapping(manifest, *map(str, CLUSTER)).get("rayVersion"))
 
 
 def lint(source: Source, production: bool) -> list[Finding]:
     """With the paths and lines of the file."""
-    service = with_extras(_deferring(source.config or {})) | {"image": Pending(), "ray_version": str(NEWEST_RAY)}
+    config_settings = with_extras(_deferring(source.config or {}, source.manifest))
+    service = config_settings | {"image": Pending(), "ray_version": str(NEWEST_RAY)}
     salvage = salvage_stack({"context": Pending(), "services": {"it": service}})
     config = salvage.spec.services.get("it", ServeConfig()) if salvage.spec else ServeConfig()
     version: Any = Version(found) if (found := ray_version(source.manifest)) else Unknown()
@@ -57,28 +60,33 @@ def lint(source: Source, production: bool) -> list[Finding]:
     findings = [finding for finding in findings if not may_be_false(finding.under(*_WRAPPER), salvage)]
     # With no config to read, Serve's port is unknown.
     findings = [finding for finding in findings if not (source.findings and finding.rule == "serve-unpublished")]
-    unfilled = placeholders(source.config)
+    if not _tagged_version(source.manifest):
+        findings = [replace(f, severity="warning") if f.rule in _BY_RAYS_VERSION else f for f in findings]
+    unfilled = placeholders(source.config, source.manifest)
     findings += (replace(f, location=f.location[2:]) for f in salvage.findings if f.location[2:] not in unfilled)
-    return [_placed(source, finding) for finding in dict.fromkeys([*source.findings, *findings])]
+    return [_placed(source, finding) for finding in dict.fromkeys([*source.findings, *source.mistakes, *findings])]
 
 
-def _deferring(data: Json) -> Json:
-    unfilled = set(placeholders(data))
+def _deferring(data: Json, manifest: Json | None = None) -> Json:
+    unfilled = set(placeholders(data, manifest))
     return dict(map_leaves(data, lambda at, value: Pending() if at in unfilled else value))
 
 
 def _placed(source: Source, finding: Finding) -> Finding:
     at = tuple(step for step in finding.location if step != "extra")
     at, line = source.place_of((*CLUSTER, "rayVersion") if at == ("ray_version",) else at)
-    return replace(finding, location=at, line=finding.line or line, help=_HELP.get(finding.rule, finding.help))
+    return replace(
+        finding,
+        location=at,
+        line=finding.line or line,
+        help=_HELP.get(finding.rule, finding.help.removeprefix("ship its folder with `code`, ")),
+    )
 
 
 # The usual advice names settings that only a stack file has.
 _HELP = {
     "secret-in-plain": "move it to a Secret, and give it to the Ray containers with `valueFrom.secretKeyRef`",
-    "serve-unpublished": "give each Ray container a port `serve` with Serve's number, and the head a port `dashboard`",
     "local-path": "give the URL of a zip, or list the packages; for a folder in the image, use local:///PATH",
-    "module-missing": "set `runtime_env.working_dir`, or use an image that has it",
 }
 
 
@@ -88,6 +96,9 @@ def _check_name(subject: Subject) -> Iterator[Finding]:
     ):
         help = "use lower-case letters, digits and '-': a letter first, 47 at most"
         yield Finding("bad-name", ("metadata", "name"), f"KubeRay refuses the name {name!r}", help)
+    if not re.fullmatch(DNS_LABEL, namespace := str(subject.manifest["metadata"].get("namespace", "default"))):
+        help = "use lower-case letters, digits and '-'"
+        yield Finding("bad-name", ("metadata", "namespace"), f"{namespace!r} is not a namespace's name", help)
 
 
 def _check_groups(subject: Subject) -> Iterator[Finding]:

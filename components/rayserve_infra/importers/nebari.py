@@ -36,7 +36,16 @@ _IN_VALUES = {"applications": ("serveApplications",), "proxy_location": ("serve"
 
 
 def are_values(content: Json) -> bool:
-    return bool(content) and (content.keys() <= _KEYS or bool(content.keys() & {"nebariapp", "serveApplications"}))
+    """Other charts have an `image` too, and KubeRay's own has a `head` and a `worker`."""
+    if content.keys() & {"nebariapp", "serveApplications", "orgCABundle"}:
+        return True
+    are_known = all(
+        mapping(content, role).keys() <= _GROUP_KEYS | _DEFAULTS[role].keys() for role in ("head", "worker")
+    )
+    is_of_ray = content.keys() - {"image", "nameOverride", "fullnameOverride", "global"} or "ray" in str(
+        content.get("image")
+    )
+    return content.keys() <= _KEYS and are_known and bool(is_of_ray)
 
 
 def from_argo(node: Node) -> Source | None:
@@ -144,7 +153,10 @@ def _trusting(bundle: Json, container: str) -> Json:
 
 
 def _notes(values: Json) -> list[str]:
-    notes = ["the chart's two Services, which lead to the head alone, give way to KubeRay's of the same names"]
+    notes = [
+        f"read as values of {_CHART}, over that chart's defaults",
+        "the chart's two Services, which lead to the head alone, give way to KubeRay's of the same names",
+    ]
     if mapping(values, "nebariapp").get("enabled"):
         notes.append("dropped `nebariapp`: its routing, TLS and login are still to be applied by you")
     if operator := sorted(mapping(values, "kuberay-operator").keys() - {"enabled"}):

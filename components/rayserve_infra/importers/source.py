@@ -23,6 +23,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     """What keeps it from being imported."""
+    mistakes: list[Finding] = field(default_factory=list)
+    """Those that show only in the parts of the file that are not kept."""
     is_running: bool = False
     has_operator: bool = True
     has_own_services: bool = False
@@ -34,11 +36,13 @@ class Embedded:
 
     holder: Node
     root: Node
+    letters: dict[Location, str] = field(default_factory=dict)
 
     @staticmethod
     def read(holder: Node, at: Location) -> "Embedded":
         try:
-            return Embedded(holder, only_document(holder.value.encode(), for_kubernetes=True).root)
+            document = only_document(holder.value.encode(), for_kubernetes=True)
+            return Embedded(holder, document.root, document.altered)
         except Refusal as refusal:
             [found] = refusal.findings
             line = Embedded(holder, Node(None, found.line or 1)).line_of(())

@@ -85,18 +85,27 @@ def offers(cluster: Json) -> list[Offer]:
 def ray_resources(group: Json) -> dict[str, float]:
     """As KubeRay starts Ray. Where nothing gives a size, Ray takes the node's, which is unknown here."""
     pod = group["template"]["spec"]
-    sizes = pod["containers"][0].get("resources", {})
+    ray = pod["containers"][0]
+    sizes = ray.get("resources", {})
     limits, parameters = sizes.get("limits", {}), group.get("rayStartParams") or {}
     given = {"CPU": limits.get("cpu") or sizes.get("requests", {}).get("cpu"), "memory": limits.get("memory")}
     given |= {name: parameters[flag] for flag, name in _START_PARAMETERS.items() if flag in parameters}
     given |= dict(re.findall(r'([\w.:/-]+)\\*"\s*:\s*([\d.]+)', parameters.get("resources", "")))
-    given |= group.get("resources", {})
-    resources = {"GPU": float(gpus_in(pod))}
+    for name, quantity in group.get("resources", {}).items():
+        given["GPU" if is_gpu(name.lower()) else {"cpu": "CPU", "memory": "memory"}.get(name.lower(), name)] = quantity
+    resources = {"GPU": gpus_in({"containers": [ray]}) or (math.inf if _may_see_gpus(pod, ray) else 0.0)}
     for name, quantity in given.items():
         resources[name] = math.inf
         with suppress(ValueError):
             resources[name] = math.ceil(amount(str(quantity)))
     return resources
+
+
+def _may_see_gpus(pod: Json, ray: Json) -> bool:
+    """By a way that KubeRay does not count. Ray then counts the cards itself."""
+    sizes, variables = ray.get("resources", {}), [entry["name"] for entry in ray.get("env", [])]
+    is_shown = "NVIDIA_VISIBLE_DEVICES" in variables or "nvidia" in str(pod.get("runtimeClassName"))
+    return is_shown or "claims" in sizes or any("gpu" in name for name in sizes.get("limits", {}))
 
 
 def spell(resources: Mapping[str, float]) -> str:

@@ -33,7 +33,7 @@ class AutoscalingConfig(ServeModel):
     upscaling_factor: PositiveFloat | None = None
     downscaling_factor: PositiveFloat | None = None
     look_back_period_s: PositiveFloat | None = None
-    aggregation_function: Literal["mean", "max", "min"] | None = None
+    aggregation_function: Literal["mean", "max", "min", "MEAN", "MAX", "MIN"] | None = None
     policy: AutoscalingPolicy | None = None
     metrics_interval_s: PositiveFloat | None = None
     smoothing_factor: PositiveFloat | None = None

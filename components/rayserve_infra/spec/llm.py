@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, PlainValidator, PositiveInt, TypeAdapter, model_validator
 
+from rayserve_infra.findings import nearest
 from rayserve_infra.spec.deployment import Bundle, DeploymentOptions, Strategy
 from rayserve_infra.spec.model import Data, Text, invalid, matching, text
 from rayserve_infra.spec.runtime import RuntimeEnv, ServeModel
@@ -77,6 +78,9 @@ PARALLELISM = ("tensor_parallel_size", "pipeline_parallel_size")
 def _engine_kwargs(value: object) -> object:
     """The rest is the engine's own business."""
     given = TypeAdapter(dict[str, Data]).validate_python(value)
+    for key in given.keys() - set(PARALLELISM):
+        if meant := nearest(key, PARALLELISM, cutoff=0.93):
+            raise invalid(f"has `{key}`, which the engine does not know", f"did you mean `{meant}`?")
     sizes = {key: given[key] for key in PARALLELISM if key in given}
     return given | TypeAdapter(dict[str, PositiveInt]).validate_python(sizes)
 

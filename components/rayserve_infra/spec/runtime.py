@@ -4,8 +4,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PlainValidator, model_validator
 
+from rayserve_infra.spec.deferred import is_deferred
 from rayserve_infra.spec.model import UNQUOTED, Data, Model, Text, invalid, matching
 
 
@@ -29,14 +30,14 @@ class RuntimeEnvConfig(ServeModel):
 
 
 class Pip(ServeModel):
-    packages: Sequence[str]
+    packages: Sequence[Text]
     pip_check: bool | None = None
     pip_version: str | None = None
     pip_install_options: Sequence[str] | None = None
 
 
 class Uv(ServeModel):
-    packages: Sequence[str]
+    packages: Sequence[Text]
     uv_check: bool | None = None
     uv_version: str | None = None
     uv_pip_install_options: Sequence[str] | None = None
@@ -46,20 +47,24 @@ def _list_or(settings: type[Pip | Uv]) -> PlainValidator:
     def validate(value: object) -> object:
         if isinstance(value, Mapping | settings):
             return settings.model_validate(value)
-        if isinstance(value, list | tuple) and all(isinstance(package, str) for package in value):
+        if isinstance(value, list | tuple) and all(isinstance(line, str) or is_deferred(line) for line in value):
             return list(value)
+        if isinstance(value, str) and value.startswith("/"):
+            return value
         raise invalid(
-            "must be a list of requirements", "list the packages here: pods cannot read a local file", "local-path"
+            "must be a list of requirements",
+            "list the packages here, or give the absolute path of a file in the image",
+            "local-path",
         )
 
-    return PlainValidator(validate, json_schema_input_type=list[str] | settings)
+    return PlainValidator(validate, json_schema_input_type=list[str] | settings | str)
 
 
 class RuntimeEnv(ServeModel):
     working_dir: Text | None = None
     py_modules: Sequence[Text] | None = None
-    pip: Annotated[Sequence[str] | Pip, _list_or(Pip)] | None = None
-    uv: Annotated[Sequence[str] | Uv, _list_or(Uv)] | None = None
+    pip: Annotated[Sequence[Text] | Pip | str, _list_or(Pip)] | None = None
+    uv: Annotated[Sequence[Text] | Uv | str, _list_or(Uv)] | None = None
     conda: Data = None
     env_vars: Mapping[str, Text] | None = None
     excludes: Sequence[str] | None = None
@@ -72,6 +77,14 @@ class RuntimeEnv(ServeModel):
     config: RuntimeEnvConfig | None = None
 
 
+def _in_bytes(value: object) -> object:
+    if isinstance(value, str) and value[-1:].isalpha():
+        raise invalid("has a unit, and Ray takes a number of bytes", "write 4Gi as 4294967296", "memory-unit")
+    if type(value) in (int, float) and 0 < value < 1024:  # type: ignore[operator]
+        raise invalid(f"{value} means {value} bytes", "write 4Gi as 4294967296", "memory-unit")
+    return value
+
+
 class Fallback(ServeModel):
     label_selector: Mapping[str, str] | None = None
 
@@ -81,7 +94,7 @@ class ActorOptions(ServeModel):
 
     num_cpus: NonNegativeFloat | None = None
     num_gpus: NonNegativeFloat | None = None
-    memory: NonNegativeFloat | None = None
+    memory: Annotated[NonNegativeFloat, BeforeValidator(_in_bytes)] | None = None
     resources: Mapping[str, NonNegativeFloat] | None = None
     accelerator_type: str | None = None
     runtime_env: RuntimeEnv | None = None

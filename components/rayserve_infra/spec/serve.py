@@ -101,6 +101,12 @@ class HttpOptions(ServeModel):
     ssl_keyfile_password: str | None = Field(default=None, repr=False)
     ssl_ca_certs: str | None = None
 
+    @model_validator(mode="after")
+    def _key_and_certificate(self) -> Self:
+        if bool(self.ssl_keyfile) != bool(self.ssl_certfile):
+            raise invalid("has only one of `ssl_keyfile` and `ssl_certfile`", "give both, or neither")
+        return self
+
 
 class GrpcOptions(ServeModel):
     port: Port = 9000

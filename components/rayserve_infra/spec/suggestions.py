@@ -24,6 +24,15 @@ _OUR_WORDS = {
     "env": "env_vars",
     "apps": "applications",
 }
+_OF_A_POD = (
+    "tolerations",
+    "node_selector",
+    "nodeSelector",
+    "affinity",
+    "volumes",
+    "image_pull_secrets",
+    "imagePullSecrets",
+)
 
 
 def suggestion(
@@ -68,6 +77,8 @@ def suggest_setting(model: type[Model], settings: Any, location: Location) -> tu
             kind = settings.get("kind") if isinstance(settings, Mapping) else None
             chosen = tuple(m for m in models if "kind" in m.model_fields and m.model_fields["kind"].default == kind)
             trail[-1] = (f"{name}.{step}", chosen or models)
+    if location[-1] in _OF_A_POD:
+        return None, "give the group a `pool`, or put this in its `pod_patch`, under `spec`"
     return suggestion(str(location[-1]), trail, _fields)
 
 

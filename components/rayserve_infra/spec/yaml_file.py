@@ -23,10 +23,11 @@ _WORDS = {"": None, "~": None} | {
     for spelling in (word, word.title(), word.upper())
 }
 _OLD_WORDS = {
-    spelling: word in ("y", "yes", "on")
-    for word in ("y", "yes", "on", "n", "no", "off")
+    spelling: word in ("yes", "on")
+    for word in ("yes", "on", "no", "off")
     for spelling in (word, word.title(), word.upper())
 }
+_LETTERS = ("y", "Y", "n", "N")
 _DATE = r"\d{4}-\d\d?-\d\d?([Tt]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[+-]\d\d:\d\d)| \d\d?:\d\d?:\d\d?(\.\d+)?)?"
 
 _SLIPS = (
@@ -71,7 +72,10 @@ class Node:
 class Document:
     root: Node
     altered: dict[Location, str] = field(default_factory=dict)
-    """Unquoted values that do not arrive as they are written, and what becomes of each."""
+    """Unquoted values that do not arrive as they are written, and what becomes of each.
+
+    For Kubernetes they are the letters `y` and `n`, which only its own parser takes for true and false.
+    """
 
 
 def read_bytes(path: Path) -> bytes:
@@ -149,7 +153,11 @@ def _resolved(text: str) -> object:
 
 
 def is_read_as_text(unquoted: str) -> bool:
-    return isinstance(_resolved(unquoted), str) and unquoted not in _OLD_WORDS and not re.fullmatch(_DATE, unquoted)
+    return (
+        isinstance(_resolved(unquoted), str)
+        and unquoted not in (*_OLD_WORDS, *_LETTERS)
+        and not re.fullmatch(_DATE, unquoted)
+    )
 
 
 def as_text(value: object) -> str:
@@ -196,7 +204,9 @@ class _Builder:
         if event.tag == "tag:yaml.org,2002:str" or (event.style and not event.tag):
             return event.value
         value = self._more_words.get(event.value, _resolved(event.value))
-        if isinstance(value, str) and re.fullmatch(_DATE, value):
+        if self._more_words:
+            self._altered |= {at: str(value)} if value in _LETTERS else {}
+        elif isinstance(value, str) and re.fullmatch(_DATE, value):
             self._altered[at] = "a time in Go's spelling, with +0000 UTC at its end"
         elif isinstance(value, int) and abs(value) >= 2**53:
             self._altered[at] = "a rounded number"

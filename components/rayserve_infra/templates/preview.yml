@@ -51,6 +51,7 @@ jobs:
           PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
           KUBECONFIG_CONTENT: ${{ secrets.KUBECONFIG_CONTENT }}
+          COMMIT: ${{ github.event.pull_request.head.sha }}
           KUBECONFIG: ${{ runner.temp }}/kubeconfig
         run: |
           (umask 077 && printf '%s\n' "$KUBECONFIG_CONTENT" > "$KUBECONFIG")
@@ -59,9 +60,12 @@ jobs:
           for file in stacks/Pulumi.*.yaml; do
             stack="${file#stacks/Pulumi.}"
             stack="${stack%.yaml}"
-            pulumi preview --json --non-interactive --stack="$stack" > "$RUNNER_TEMP/previews/$stack.json" || status=1
+            pulumi preview --json --non-interactive --stack="$stack" > "$RUNNER_TEMP/previews/$stack.json" || {
+              status=1
+              jq -r '.diagnostics[]? | select(.severity == "error") | .message' "$RUNNER_TEMP/previews/$stack.json" || true
+            }
           done
-          .venv/bin/rayserve-infra comment "$RUNNER_TEMP"/previews/*.json > "$RUNNER_TEMP/comment.md"
+          .venv/bin/rayserve-infra comment --commit="$COMMIT" "$RUNNER_TEMP"/previews/*.json > "$RUNNER_TEMP/comment.md"
           exit "$status"
       - id: upload
         if: ${{ !cancelled() }}

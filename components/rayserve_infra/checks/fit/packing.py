@@ -13,7 +13,7 @@ UNIT = 10_000
 """Ray counts in ten-thousandths."""
 UNLIMITED = 10**30
 GPU = "GPU"
-_BUDGET = 20_000
+BUDGET = 5_000
 _MOST_KINDS = 200
 
 
@@ -37,7 +37,7 @@ class _TooLong(Exception):
     pass
 
 
-def fits(items: Sequence[Items], bins: Sequence[Bins], budget: int = _BUDGET) -> bool | None:
+def fits(items: Sequence[Items], bins: Sequence[Bins], budget: int = BUDGET) -> bool | None:
     """False is a proof, and None says that the search was given up."""
     kinds: dict[object, Items] = {}
     for item in (item for item in items if item.count):

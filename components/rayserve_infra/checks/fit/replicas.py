@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rayserve_infra.checks.fit.demands import Demand, Part, surge
-from rayserve_infra.checks.fit.packing import GPU, UNIT, UNLIMITED, Bins, Items, fits, slots
+from rayserve_infra.checks.fit.packing import BUDGET, GPU, UNIT, UNLIMITED, Bins, Items, fits, slots
 from rayserve_infra.findings import Finding, Location, count, nearest, warning
 from rayserve_infra.manifests.offers import ACCELERATOR, Offer, spell
 
 _MORE_ROOM = "give a worker group more pods or larger ones"
 _MOST_COUNTED = 10**9
+_GLANCE = 60
+"""The steps for each of the many questions that only sharpen a message or a warning."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Cluster:
     def least(self) -> list[int]:
         return [demand.least or 0 for demand in self.demands]
 
-    def holds(self, replicas: Sequence[int]) -> bool | None:
+    def holds(self, replicas: Sequence[int], budget: int = _GLANCE) -> bool | None:
         items: list[Items] = []
         caps: dict[str, int] = {}
         for index, (demand, number) in enumerate(zip(self.demands, replicas, strict=True)):
@@ -36,7 +38,7 @@ class Cluster:
             items += [replace(i, count=i.count * number, sizes={**i.sizes, **own}) for i in self.items(demand)]
         names = {name for item in items for name in item.sizes}
         bins = [self.bins(offer, names - caps.keys()) for offer in self.offers]
-        return fits(items, [replace(one, sizes={**one.sizes, **caps}) for one in bins])
+        return fits(items, [replace(one, sizes={**one.sizes, **caps}) for one in bins], budget)
 
     def items(self, demand: Demand) -> list[Items]:
         """Of one replica."""
@@ -96,7 +98,7 @@ def check_replicas(cluster: Cluster) -> Iterator[Finding]:
     misfits = [next(_misfit(cluster, index), None) for index in range(len(cluster.demands))]
     yield from filter(None, misfits)
     cluster = Cluster([d for d, misfit in zip(cluster.demands, misfits, strict=True) if not misfit], cluster.offers)
-    answer = cluster.holds(cluster.least)
+    answer = cluster.holds(cluster.least, BUDGET)
     if answer is None:
         message = f"the minimum replicas fit so tightly, if at all, that the search was given up: {cluster.table}"
         yield warning("fit-undecided", ("applications",), message, f"to be safe, {_MORE_ROOM}")
@@ -128,7 +130,12 @@ def _misfit(cluster: Cluster, index: int) -> Iterator[Finding]:
             f"{demand.who} needs {count(wanted, 'replica')} of {_size(demand)}{limit}, and there is room for "
             f"{cluster.room_for(index, alone, wanted)}: {cluster.table}"
         )
-        yield Finding("replicas-do-not-fit", demand.at, message, f"lower its replicas, or {_MORE_ROOM}")
+        yield Finding(
+            "replicas-do-not-fit",
+            demand.at,
+            message,
+            f"lower its {'parallelism or ' * ('llm_configs' in demand.at)}replicas, or {_MORE_ROOM}",
+        )
 
 
 def _not_offered(cluster: Cluster, demand: Demand, part: Part) -> Iterator[Finding]:
@@ -137,7 +144,7 @@ def _not_offered(cluster: Cluster, demand: Demand, part: Part) -> Iterator[Findi
         if size and name != "CPU" and not any(offer.amount(name) for offer in pods):
             offered = {key for offer in pods for key, amount in offer.resources.items() if amount}
             if name == GPU:
-                help = "add a worker group with `gpus`, or on a GPU pool"
+                help = "add a worker group whose pods have GPUs"
             elif name.startswith(ACCELERATOR):
                 help = "ask for the type that the pool's machine has, or use a pool that has this one"
             else:
@@ -171,10 +178,8 @@ def _check_growth(cluster: Cluster) -> Iterator[Finding]:
         return
     for index, demand in enumerate(cluster.demands):
         if demand.most and (room := cluster.room_for(index, least, demand.most)) < demand.most:
-            message = (
-                f"{demand.who} may scale to {demand.most:,} replicas, but there is room for {room:,}: {cluster.table}"
-            )
-            help = f"set max_replicas to {room}, or {_MORE_ROOM}"
+            message = f"{demand.who} may scale to {demand.most:,} replicas, but at most {room:,} fit: {cluster.table}"
+            help = f"set max_replicas to {room}, with no more initial_replicas than that, or {_MORE_ROOM}"
             yield warning("maximum-unreachable", demand.at, message, help)
         if surge(demand) and cluster.room_for(index, least, least[index] + 1) <= least[index]:
             message = (
@@ -190,7 +195,7 @@ def check_gpus_are_claimed(cluster: Cluster, locations: Sequence[Location]) -> I
         claimed = any(
             index in item.allowed and all(map(offer.amount, filter(item.sizes.get, item.sizes))) for item in items
         )
-        if offer.most_pods and offer.resources[GPU] and not claimed:
+        if offer.most_pods and 0 < offer.resources[GPU] < math.inf and not claimed:
             message = (
                 f"each pod holds {count(offer.resources[GPU], 'GPU')}, but no listed deployment asks for one there"
             )

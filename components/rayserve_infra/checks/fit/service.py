@@ -8,7 +8,7 @@ from rayserve_infra.checks.fit.demands import demands
 from rayserve_infra.checks.fit.nodes import Load, check_pod_size, head_sidecars, pod_requests
 from rayserve_infra.checks.fit.replicas import Cluster, check_gpus_are_claimed, check_replicas, check_scaling_from_zero
 from rayserve_infra.checks.subject import NotYetKnown, Pods, Subject
-from rayserve_infra.findings import Finding
+from rayserve_infra.findings import Finding, warning
 from rayserve_infra.manifests.offers import offers, worker_bounds
 from rayserve_infra.spec.llm import LlmArgs
 from rayserve_infra.spec.values import NEWEST_RAY
@@ -23,7 +23,9 @@ def review_fit(subject: Subject) -> tuple[list[Finding], list[Load]]:
 
 
 def _review(subject: Subject) -> tuple[list[Finding], list[Load]]:
-    groups, ceilings = subject.groups, offers(subject.cluster)
+    groups = subject.groups
+    is_open = sum(map(_offers_what_it_likes, groups)) > 0
+    ceilings = offers(subject.cluster)
     loads = {index: load for index, pods in enumerate(groups) if (load := _load(subject, pods))}
     sized = {index: list(check_pod_size(load)) for index, load in loads.items()}
     findings = [finding for found in sized.values() for finding in found]
@@ -33,7 +35,6 @@ def _review(subject: Subject) -> tuple[list[Finding], list[Load]]:
     limits = [max(floors[n], loads[n].most_on_pool) if n in loads else o.most_pods for n, o in enumerate(ceilings)]
     reachable = [replace(o, most_pods=min(o.most_pods, limit)) for o, limit in zip(ceilings, limits, strict=True)]
     ray = subject.ray if isinstance(subject.ray, Version) else NEWEST_RAY
-    is_open = any("RAY_OVERRIDE_RESOURCES" in pods.env or _has_unknown_labels(pods) for pods in groups)
     cluster = Cluster([] if is_open else demands(subject.config, ray), reachable)
     replicas = list(check_replicas(cluster))
     replicas += check_scaling_from_zero(
@@ -43,6 +44,10 @@ def _review(subject: Subject) -> tuple[list[Finding], list[Load]]:
     is_sized = bool(cluster.demands) and all(listed) and all(demand.parts for demand in cluster.demands)
     if is_sized and not replicas and not _has_model_files(subject):
         replicas += check_gpus_are_claimed(cluster, [pods.at for pods in groups])
+    has_cpus = any(offer.most_pods and offer.amount("CPU") for offer in reachable)
+    if groups[1:] and listed and not (has_cpus or is_sized or is_open or replicas):
+        message = "no pod offers Ray a CPU, and a replica takes one unless its code says otherwise"
+        replicas.append(warning("nowhere-to-run", groups[1].at, message, "give a worker group a pod"))
     fit = all(finding.severity != "error" for finding in replicas)
     for index, load in loads.items():
         needed = cluster.pods_needed(index) if fit and load.pool.max_nodes is not None else 0
@@ -67,8 +72,10 @@ def _floor(subject: Subject, pods: Pods, ceiling: int) -> int:
     return min(ceiling, worker_bounds(pods.group)[0] * int(pods.group.get("numOfHosts", 1)))
 
 
-def _has_unknown_labels(pods: Pods) -> bool:
-    return "labelRefs" in pods.group or "labels-file" in pods.group.get("rayStartParams", {})
+def _offers_what_it_likes(pods: Pods) -> bool:
+    command = (word for key in ("command", "args") for word in pods.ray.get(key, []) if isinstance(word, str))
+    has_own_labels = "labelRefs" in pods.group or "labels-file" in pods.group.get("rayStartParams", {})
+    return "ray start" in " ".join(command) or "RAY_OVERRIDE_RESOURCES" in pods.env or has_own_labels
 
 
 def _has_model_files(subject: Subject) -> bool:

@@ -87,21 +87,21 @@ def check_autoscaler(subject: Subject) -> Iterator[Finding]:
     if "KUBERAY_GEN_AUTOSCALER_START_CMD" in variables(options):
         yield _refused((*at, "env"), "KUBERAY_GEN_AUTOSCALER_START_CMD, which it sets itself")
     is_v2 = options.get("version") == "v2"
-    may_restart = subject.ray.release >= (2, 56) and subject.has_kuberay(1, 8) is not False
+    may_restart = subject.claims_ray(2, 56) and subject.has_kuberay(1, 8) is not False
     for pods in subject.groups:
         for key in ("idleTimeoutSeconds", "priority"):
             if key in pods.group and (pods.group[key] or key != "priority") and not (is_v2 or by_variable):
                 yield _refused(
                     (*pods.at, key),
                     f"a group's `{key}` without autoscaler v2",
-                    "give a group a range of pods, on Ray 2.47 or later",
+                    "turn the autoscaler on, with `autoscalerOptions.version: v2`",
                 )
         if is_on and is_v2 and not may_restart and pods.spec.get("restartPolicy", "Never") != "Never":
             what = "a restartPolicy other than Never with autoscaler v2, before Ray 2.56 and KubeRay 1.8"
             yield _refused((*pods.spec_at, "restartPolicy"), what)
         for key, since in (("priority", (2, 56)), ("labelRefs", (2, 45))):
-            if pods.group.get(key) and subject.ray.release < since:
-                yield _refused((*pods.at, key), f"`{key}` before Ray {since[0]}.{since[1]}, and this is {subject.ray}")
+            if pods.group.get(key) and not subject.claims_ray(*since):
+                yield _refused((*pods.at, key), f"`{key}` without a rayVersion of {since[0]}.{since[1]} or later")
 
 
 def check_fault_tolerance(subject: Subject) -> Iterator[Finding]:

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from rayserve_infra.checks.subject import Pods, Subject, get
+from rayserve_infra.checks.subject import CLUSTER, Pods, Subject, Unknown, get
 from rayserve_infra.findings import Finding, Location, nearest
 from rayserve_infra.manifests.offers import gpus_in, is_gpu
+from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.values import (
     DNS_LABEL,
@@ -21,12 +22,22 @@ from rayserve_infra.spec.values import (
 )
 
 _PORT_NAME = r"(?=.*[a-z])(?!.*--)[a-z0-9]([a-z0-9-]{0,13}[a-z0-9])?"
-# KubeRay adds these to a pod itself.
-_OPERATORS_VOLUMES = ("shared-mem", "ray-logs")
+_HANDLERS = {"exec", "httpGet", "tcpSocket", "grpc"}
+_NAMES_AN_OBJECT = {
+    *((parent, "name") for parent in ("secretKeyRef", "configMapKeyRef", "secretRef", "configMapRef", "configMap")),
+    *(("secret", "secretName"), ("persistentVolumeClaim", "claimName"), ("spec", "serviceAccountName")),
+}
 
 
-def check_images(_: Subject, pods: Pods) -> Iterator[Finding]:
-    for at, container in pods.containers():
+def _containers(subject: Subject, pods: Pods) -> list[tuple[Location, Json]]:
+    """With the autoscaler, which runs the head's image unless it is given one."""
+    has_autoscaler = pods.is_head and subject.cluster.get("enableInTreeAutoscaling")
+    options = {"name": "autoscaler", "image": Unknown(), **subject.cluster.get("autoscalerOptions", {})}
+    return pods.containers() + ([((*CLUSTER, "autoscalerOptions"), options)] if has_autoscaler else [])
+
+
+def check_images(subject: Subject, pods: Pods) -> Iterator[Finding]:
+    for at, container in _containers(subject, pods):
         image = container.get("image")
         if image is None:
             message = f"the container `{container['name']}` has no image"
@@ -66,11 +77,18 @@ def sizes_of(at: Location, resources: Json) -> Iterator[Finding]:
             yield Finding("request-over-limit", where, message, "give both the same value")
 
 
-def check_mounts(_: Subject, pods: Pods) -> Iterator[Finding]:
-    volumes = [volume["name"] for volume in pods.spec.get("volumes", [])]
-    for at, container in pods.containers():
+def _operators_volumes(subject: Subject, pods: Pods) -> list[str]:
+    """KubeRay adds each only where nothing is mounted yet."""
+    has_logs = "historyServerOptions" in subject.cluster or len(_containers(subject, pods)) > len(pods.containers())
+    has_memory = all(mount["mountPath"] != "/dev/shm" for mount in pods.ray.get("volumeMounts", []))
+    return ["ray-logs"] * has_logs + ["shared-mem"] * has_memory
+
+
+def check_mounts(subject: Subject, pods: Pods) -> Iterator[Finding]:
+    volumes = [volume["name"] for volume in pods.spec.get("volumes", [])] + _operators_volumes(subject, pods)
+    for at, container in _containers(subject, pods):
         for index, mount in enumerate(container.get("volumeMounts", [])):
-            if mount["name"] not in (*volumes, *_OPERATORS_VOLUMES):
+            if mount["name"] not in volumes:
                 meant = nearest(mount["name"], volumes)
                 help = f"did you mean `{meant}`?" if meant else "add it to the pod's `volumes`"
                 message = f"the pod has no volume `{mount['name']}`"
@@ -124,6 +142,37 @@ def labels_of(at: Location, labels: Json) -> Iterator[Finding]:
                 yield Finding("bad-name", (*at, key), f"{text!r} is not a valid {what}", LABEL_HELP)
 
 
+def check_references(_: Subject, pods: Pods) -> Iterator[Finding]:
+    for at, value in leaves(pods.spec, pods.spec_at):
+        is_object, is_key = at[-2:] in _NAMES_AN_OBJECT, at[-1] == "key" and str(at[-2]).endswith("KeyRef")
+        pattern = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?" if is_object else r"[\w.-]{1,253}"
+        if (is_object or is_key) and isinstance(value, str) and value and not re.fullmatch(pattern, value, re.ASCII):
+            help = f"use {'lower-case ' * is_object}letters, digits, '-' and '.'"
+            yield Finding(
+                "bad-name", at, f"{value!r} cannot be the name of {'an object' if is_object else 'a key'}", help
+            )
+
+
+def check_choices(_: Subject, pods: Pods) -> Iterator[Finding]:
+    """Fields of which Kubernetes wants one."""
+    for index, volume in enumerate(pods.spec.get("volumes", [])):
+        if len(sources := sorted(volume.keys() - {"name"})) > 1:
+            at = (*pods.spec_at, "volumes", index)
+            yield Finding("invalid-field", at, f"has both `{sources[0]}` and `{sources[1]}`", "keep one")
+    for index, toleration in enumerate(pods.spec.get("tolerations", [])):
+        if toleration.get("operator") == "Exists" and toleration.get("value"):
+            at = (*pods.spec_at, "tolerations", index)
+            yield Finding("invalid-field", at, "has a `value` and the operator Exists", "remove one of them")
+    for at, container in pods.containers():
+        for index, entry in enumerate(container.get("env", [])):
+            if "valueFrom" in entry and entry.get("value"):
+                yield Finding("invalid-field", (*at, "env", index), "has both `value` and `valueFrom`", "keep one")
+        for probe in ("readinessProbe", "livenessProbe", "startupProbe"):
+            if probe in container and len(_HANDLERS & container[probe].keys()) != 1:
+                help = "give one of exec, httpGet, tcpSocket and grpc: KubeRay does not add its own to a probe"
+                yield Finding("invalid-field", (*at, probe), "needs exactly one way to probe", help)
+
+
 def check_taints(_: Subject, pods: Pods) -> Iterator[Finding]:
     pool, spec = pods.pool, pods.spec
     if pool is None or "nodeName" in spec or not pool.selector.items() <= spec.get("nodeSelector", {}).items():
@@ -143,4 +192,4 @@ def tolerates(toleration: Json, taint: Json) -> bool:
     return same_value and all((toleration.get(key) or taint[key]) == taint[key] for key in ("key", "effect"))
 
 
-POD_RULES = (check_images, check_sizes, check_mounts, check_names, check_taints)
+POD_RULES = (check_images, check_sizes, check_mounts, check_names, check_references, check_choices, check_taints)

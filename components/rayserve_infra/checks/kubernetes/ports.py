@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator
 
-from rayserve_infra.checks.subject import Pods, Subject, get
+from rayserve_infra.checks.subject import Pods, Subject, Unknown, get
 from rayserve_infra.findings import Finding, warning
 from rayserve_infra.manifests.addresses import HEAD_PORTS
 
-_RAYS_OWN = {**HEAD_PORTS, "metrics": 8080}
+_RAYS_OWN = {
+    "GCS": ("port", HEAD_PORTS["gcs-server"]),
+    "dashboard": ("dashboard-port", HEAD_PORTS["dashboard"]),
+    "client": ("ray-client-server-port", HEAD_PORTS["client"]),
+    "metrics": ("metrics-export-port", 8080),
+}
+_PROTOCOLS = {"http_options": ("HTTP", "serve"), "grpc_options": ("gRPC", "serve-grpc")}
+_SERVICE_PORTS = ("spec", "serveService", "spec", "ports")
 _SELECTED_ON = ("app.kubernetes.io/name", "app.kubernetes.io/created-by")
 
 
@@ -33,52 +40,63 @@ def check_proxies(subject: Subject) -> Iterator[Finding]:
 
 
 def _listening(subject: Subject) -> dict[str, int]:
-    grpc = subject.config.grpc_options
-    return {"http_options": subject.config.http_options.port} | (
-        {"grpc_options": grpc.port} if grpc.grpc_servicer_functions else {}
-    )
+    http, grpc = subject.config.http_options, subject.config.grpc_options
+    return {"http_options": http.port} | ({"grpc_options": grpc.port} if grpc.grpc_servicer_functions else {})
+
+
+def _rays_own(subject: Subject) -> dict[str, object]:
+    given = {} if isinstance(subject.manifest, Unknown) else subject.head.group.get("rayStartParams", {})
+    return {name: str(given.get(flag, default)) for name, (flag, default) in _RAYS_OWN.items()}
 
 
 def check_port_clashes(subject: Subject) -> Iterator[Finding]:
-    taken = {port: f"Ray's {name} port" for name, port in _RAYS_OWN.items()}
+    taken = {port: f"Ray's {name} port" for name, port in _rays_own(subject).items()}
     for options, port in _listening(subject).items():
-        if port in taken:
-            yield Finding("port-clash", (options, "port"), f"{port} is already {taken[port]}", "pick another port")
-        taken[port] = "Serve's HTTP port"
+        if str(port) in taken:
+            yield Finding("port-clash", (options, "port"), f"{port} is already {taken[str(port)]}", "pick another port")
+        taken[str(port)] = "Serve's HTTP port"
 
 
-def check_pod_ports(subject: Subject, pods: Pods) -> Iterator[Finding]:
-    at, http = (*pods.ray_at, "ports"), subject.config.http_options.port
-    ports = {port.get("name"): port["containerPort"] for port in pods.ray.get("ports", [])}
-    help = "leave the ports to `http_options.port` and `grpc_options.port`, which set them all"
-    # With no port at all the head gets KubeRay's defaults, and a worker's probe always falls back on 8000.
-    serve = ports.get("serve", None if ports and pods.is_head else 8000)
-    if serve != http and (pods.is_head or "readinessProbe" not in pods.ray):
-        has = "names no port `serve`" if serve is None else f"has {serve} as its port `serve`"
-        yield Finding(
-            "serve-unpublished",
-            at,
-            f"the Ray container {has}, but Serve listens on {http}",
-            help,
-            "error" if pods.is_head else "warning",
-        )
-    if pods.is_head and ports and "dashboard" not in ports:
-        message = "naming any port drops KubeRay's defaults, and it finds no port `dashboard` to send the config to"
-        yield Finding("serve-unpublished", at, message, f"add `dashboard` with {HEAD_PORTS['dashboard']}")
+def _named_ports(pods: Pods) -> dict[str, int]:
+    return {str(port.get("name")): port["containerPort"] for port in pods.ray.get("ports", [])}
 
 
-def check_services(subject: Subject) -> Iterator[Finding]:
-    listening = _listening(subject)
+def check_worker_probe(subject: Subject, pods: Pods) -> Iterator[Finding]:
+    probed, http = _named_ports(pods).get("serve", 8000), subject.config.http_options.port
+    if probed != http and not pods.is_head and "readinessProbe" not in pods.ray:
+        message = f"KubeRay probes port {probed}, but Serve listens on {http}, so these pods get no traffic"
+        yield warning("serve-unpublished", (*pods.ray_at, "ports"), message, f"name port {http} `serve` here")
+
+
+def check_head_ports(subject: Subject) -> Iterator[Finding]:
+    """Naming any port drops KubeRay's defaults."""
+    head, at = subject.head, (*subject.head.ray_at, "ports")
+    ports = _named_ports(head) or {**HEAD_PORTS, "serve": 8000}
+    more = {port.get("name"): port["port"] for port in get(head.group, "headService", "spec", "ports") or []}
+    dashboard = _rays_own(subject)["dashboard"]
+    if str(dashboard).isdecimal() and str((more | ports).get("dashboard")) != dashboard:
+        message = "KubeRay sends the config to the head's port `dashboard`, which is missing or has another number"
+        yield Finding("serve-unpublished", at, message, f"name port {dashboard} `dashboard`")
+    own = {name: port for name, port in ports.items() if name == "serve" or name.startswith("serve-")}
+    targets: dict[object, object] = dict(own.items())
     for index, port in enumerate(get(subject.manifest, "spec", "serveService", "spec", "ports") or []):
-        own = {"serve": listening["http_options"], "serve-grpc": listening.get("grpc_options")}.get(port.get("name"))
-        if own and (target := port.get("targetPort", port["port"])) not in (own, port["name"]):
-            message = f"leads to port {target} of the pods, but Serve listens on {own}"
-            yield Finding(
-                "serve-unpublished",
-                ("spec", "serveService", "spec", "ports", index),
-                message,
-                f"set `targetPort: {own}`",
-            )
+        name, target, where = port.get("name"), port.get("targetPort", port["port"]), (*_SERVICE_PORTS, index)
+        if own and name not in own:
+            message = "has a name that no serve port of the head has, so KubeRay drops it"
+            yield Finding("serve-unpublished", where, message, f"name it one of: {', '.join(own)}")
+            continue
+        targets[name] = ports.get(target, target)
+        if name in own and targets[name] != own[name]:
+            message = f"leads to port {target} of the pods, and not to their `{name}`"
+            yield Finding("serve-unpublished", where, message, f"set `targetPort: {own[name]}`")
+            targets[name] = own[name]
+    for options, port in _listening(subject).items():
+        if port not in targets.values():
+            message = f"Serve listens on {port} for {_PROTOCOLS[options][0]}, and the serve Service does not lead there"
+            yield Finding("serve-unpublished", at, message, f"name port {port} `{_PROTOCOLS[options][1]}` on the head")
+
+
+def check_head_labels(subject: Subject) -> Iterator[Finding]:
     labels = get(subject.head.group, "template", "metadata", "labels") or {}
     for key, default in zip(_SELECTED_ON, ("kuberay", "kuberay-operator"), strict=True):
         if labels.get(key, default) != default:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from rayserve_infra.checks.subject import Subject
-from rayserve_infra.findings import Finding, warning
+from rayserve_infra.findings import Finding
 from rayserve_infra.spec import deployment, llm, runtime, serve
 from rayserve_infra.spec.runtime import ServeModel
 from rayserve_infra.spec.suggestions import suggest_setting
@@ -83,14 +83,30 @@ def check_field_versions(subject: Subject) -> Iterator[Finding]:
 
 
 def check_extras(subject: Subject) -> Iterator[Finding]:
-    if isinstance(subject.ray, Version) and subject.ray.release[:2] > NEWEST_RAY.release[:2]:
+    is_unknown = not isinstance(subject.ray, Version)
+    if not is_unknown and subject.ray.release[:2] > NEWEST_RAY.release[:2]:
         return
     for at, part in subject.parts(ServeModel):
         # A runtime environment takes the keys of plugins, so only a likely slip counts there.
-        for key in (key for key in part.extra if key not in _removed_from(part)):
+        removed = _removed_from(part)
+        for key in (
+            key for key in part.extra if key not in removed or (is_unknown and removed[key][1] < OLDEST_RAY.minor)
+        ):
             _, advice = suggest_setting(type(part), {}, (key,))
-            if advice or not isinstance(part, runtime.RuntimeEnv):
-                message = f"is not a field here in any Ray from 2.{OLDEST_RAY.minor} to 2.{NEWEST_RAY.minor}"
-                yield warning(
-                    "extra-unknown", (*at, "extra", key), message, advice or "remove it: Ray would drop or refuse it"
+            if isinstance(part, serve.Application) and key in ("host", "port"):
+                message = "is refused by Ray on an application"
+                yield Finding("extra-unknown", (*at, "extra", key), message, "move it to `http_options`")
+            elif advice or not isinstance(part, runtime.RuntimeEnv):
+                # These refuse a key that they do not know, and the others drop it.
+                refuses = isinstance(
+                    part, runtime.LoggingConfig | serve.ControllerOptions | llm.LlmArgs | llm.LlmConfig
+                )
+                span = f"2.{OLDEST_RAY.minor} to 2.{NEWEST_RAY.minor}"
+                message = f"is no field here in Ray {span}, which {'refuses' if refuses else 'drops'} it"
+                yield Finding(
+                    "extra-unknown",
+                    (*at, "extra", key),
+                    message,
+                    advice or "remove it",
+                    "error" if refuses else "warning",
                 )

@@ -10,6 +10,7 @@ from rayserve_infra.spec.runtime import RuntimeEnv
 from rayserve_infra.spec.serve import Application
 from rayserve_infra.spec.values import OFFICIAL_IMAGE
 
+_LLM_MODULE = "ray.serve.llm"
 _MODULE_FILE = r"(\.py|(\.[^./]+)?\.so)"
 _NAMES_AT_RUN_TIME = rb"import\s+\*|__getattr__|globals\(|locals\(|vars\(|setattr\(|exec\(|sys\.modules"
 
@@ -22,12 +23,37 @@ def check_imports(subject: Subject) -> Iterator[Finding]:
         module, attribute = re.split(r"[:.](?=[^:.]*$)", app.import_path)
         env = app.runtime_env or RuntimeEnv()
         is_closed = is_stock and not _brings_modules(env)
-        if app.code in files:
+        if module == _LLM_MODULE:
+            yield from _check_llm(
+                at,
+                app,
+                attribute,
+                is_closed and not _installs_for_a_model(subject) and all(map(_lacks_llm, subject.groups)),
+            )
+        elif app.code in files:
             yield from _check_shipped(at, app, files[app.code], module, attribute, is_closed)
         elif app.code is None and is_closed and module.split(".")[0] != "ray":
             message = f"Ray's own image has no module `{module}`, and nothing brings it"
             help = "ship its folder with `code`, set `runtime_env.working_dir`, or use an image that has it"
             yield Finding("module-missing", at, message, help)
+
+
+def _check_llm(at: Location, app: Application, builder: str, image_lacks_it: bool) -> Iterator[Finding]:
+    if builder != "build_openai_app" and nearest(builder, ["build_openai_app"], cutoff=0.95):
+        yield Finding("module-missing", at, f"`{_LLM_MODULE}` has no `{builder}`", "did you mean `build_openai_app`?")
+    elif builder == "build_openai_app" and app.args is None:
+        yield Finding("missing-setting", (*at[:-1], "args"), "is required", "add `args`, with its `llm_configs`")
+    if image_lacks_it:
+        message = f"Ray's plain image lacks the packages of `{_LLM_MODULE}`, such as vLLM"
+        yield Finding("module-missing", at, message, "use rayproject/ray-llm, or an image with `ray[llm]`")
+
+
+def _installs_for_a_model(subject: Subject) -> bool:
+    return any(_brings_modules(env) for at, env in subject.parts(RuntimeEnv) if "args" in at)
+
+
+def _lacks_llm(pods: Pods) -> bool:
+    return "/ray-llm" not in str(pods.ray["image"])
 
 
 def _is_stock(pods: Pods) -> bool:

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from rayserve_infra.checks.subject import Subject
 from rayserve_infra.findings import Finding, Location
+from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.runtime import Pip, RuntimeEnv, Uv
 
 # Each with the minor version of Ray 2 that first took it.
@@ -16,10 +17,15 @@ _SCHEMES = {"https": 0, "s3": 0, "gs": 0, "file": 0, "gcs": 0, "azure": 48, "abf
 _ARCHIVES = {".zip": 0, ".tar.gz": 56, ".tgz": 56, ".tar.xz": 61}
 
 
-def requirements(env: RuntimeEnv) -> Iterator[tuple[Location, str]]:
+def requirements(env: RuntimeEnv) -> Iterator[tuple[Location, object]]:
+    """Each line, or the path of a file of them."""
     for key, given in (("pip", env.pip), ("uv", env.uv)):
-        at, lines = ((key, "packages"), given.packages) if isinstance(given, Pip | Uv) else ((key,), given or ())
-        yield from (((*at, index), line) for index, line in enumerate(lines))
+        yield from (
+            leaves(list(given.packages), (key, "packages"))
+            if isinstance(given, Pip | Uv)
+            else leaves(given or [], (key,))
+        )
+    yield from (line for line in leaves(env.conda, ("conda",)) if "dependencies" in line[0])
 
 
 def check_runtime_envs(subject: Subject) -> Iterator[Finding]:
@@ -51,7 +57,7 @@ def _check_address(at: Location, address: object, archives: dict[str, int], ray:
     suffix = next((suffix for suffix in archives if (path or parts.netloc).endswith(suffix)), None)
     if len(scheme) < 2 or "://" not in address:
         help = "ship the folder with `code`, or give the URL of a zip; for a folder in the image, use local:///PATH"
-        yield Finding("local-path", at, f"{address!r} is a local path, which Ray takes only from a job", help)
+        yield Finding("local-path", at, "is a local path, which Ray takes only from a job", help)
     elif scheme not in _SCHEMES:
         yield Finding("bad-archive", at, f"Ray cannot fetch from {scheme}://", "use https://, s3:// or gs://")
     elif scheme != "local" and suffix is None:
@@ -62,8 +68,8 @@ def _check_address(at: Location, address: object, archives: dict[str, int], ray:
         yield Finding("field-too-new", at, message, "use a zip at https://, s3:// or gs://, or a newer Ray")
 
 
-def _check_ray_pin(at: Location, line: str, ray: Version) -> Iterator[Finding]:
-    if not re.match(r"\s*ray\b", line, re.IGNORECASE):
+def _check_ray_pin(at: Location, line: object, ray: Version) -> Iterator[Finding]:
+    if not (isinstance(line, str) and re.match(r"\s*ray\b", line, re.IGNORECASE)):
         return
     try:
         wanted = Requirement(line.partition(" #")[0])
