@@ -1,5 +1,8 @@
 """What a pool reads from its cluster: before an edit, and before it is deleted."""
 
+import sys
+import traceback
+
 import pulumi
 import pytest
 
@@ -91,10 +94,12 @@ def delete(kube):
     VacancyProvider().delete("id", props)
 
 
-def test_a_pool_that_a_service_still_declares_is_kept(kube):
+def test_a_pool_that_a_service_still_declares_is_kept_with_no_traceback(kube, monkeypatch):
+    monkeypatch.setattr(sys, "tracebacklimit", 1000, raising=False)
     kube.objects |= ray_objects(OLD)
-    with pytest.raises(Refusal, match="the RayService default/text still asks for it"):
+    with pytest.raises(Refusal, match="the RayService default/text still asks for it") as raised:
         delete(kube)
+    assert "File " not in "".join(traceback.format_exception(raised.value))
 
 
 @pytest.mark.parametrize(
