@@ -205,7 +205,7 @@ def test_a_pool_outlasts_its_wait_which_outlasts_the_service(kind):
     assert vacancy.inputs["selector"] == pod(engine)["nodeSelector"]
     needed = [r for kind in ("NodePool", "NodeGroup", "AgentPool", "Tag", "DaemonSet") for r in engine.all(kind)]
     assert needed
-    for resource in needed:
+    for resource in [*needed, engine.one("ConfigMap", vacancy.name)]:
         assert any(urn.endswith(f"{resource.type}::{resource.name}") for urn in vacancy.request.dependencies)
     assert any("Vacancy" in urn for urn in engine.one("ray.io/v1:RayService").request.dependencies)
 

@@ -68,7 +68,8 @@ class NodePool(ClusterComponent, Pool, Generic[Spec]):
 
         with refusals_end_the_run(name), missing_sdk_is_refused():
             made = self._create(spec, spec.node_labels | plugin_label(spec.plugin, this_stack()))
-        k8s.core.v1.ConfigMap(spec.resource_name, metadata=record.metadata, opts=self._child(depends_on=made))
+        noted = self._child(depends_on=list(made))
+        made.append(k8s.core.v1.ConfigMap(spec.resource_name, metadata=record.metadata, opts=noted))
         made += [shared_device_plugin(spec.plugin, self._access, opts)] if spec.plugin else []
         Vacancy(
             VacancyProvider(),
