@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=stack.schema.json
 # Replace each <fill: ...>; `pulumi preview` names those that are left. Every setting is in docs/stack-settings.md.
 config:
   rayserve:context: "<fill: the kube context of the production cluster>"

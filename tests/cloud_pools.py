@@ -1,8 +1,7 @@
 """A pool of each cloud kind for tests to vary, and what it registers under Pulumi's mocks."""
 
 from rayserve_infra import ServeStack
-from rayserve_infra.spec.parsing import parse_stack
-from tests.builders import IMAGE
+from tests.builders import IMAGE, parse_stack
 from tests.resources.conftest import Engine, Mocks
 
 ROLE = "arn:aws:iam::111122223333:role/team/nodes"

@@ -9,10 +9,23 @@ from rayserve_infra.spec.deployment import (
     BackpressureConfig,
     Deployment,
     DeploymentActor,
+    DeploymentOptions,
     GangSchedulingConfig,
     RequestRouterConfig,
 )
 from rayserve_infra.spec.groups import Head, SecretKey, WorkerGroup
+from rayserve_infra.spec.llm import (
+    AcceleratorConfig,
+    CallbackConfig,
+    CloudMirrorConfig,
+    ExtraFiles,
+    IngressClsConfig,
+    LlmArgs,
+    LlmConfig,
+    LoraConfig,
+    ModelLoadingConfig,
+    PlacementGroupConfig,
+)
 from rayserve_infra.spec.operator import OperatorResources, OperatorSpec
 from rayserve_infra.spec.pools import (
     AksPoolSpec,
@@ -25,9 +38,16 @@ from rayserve_infra.spec.pools import (
     PoolDescription,
     Taint,
 )
-from rayserve_infra.spec.runtime import ActorOptions, LoggingConfig, Pip, RuntimeEnv, RuntimeEnvConfig, Uv
-from rayserve_infra.spec.serve import Application, ControllerOptions, GrpcOptions, HttpOptions, TracingConfig
-from rayserve_infra.spec.service import Auth, ServiceSpec, Wait
+from rayserve_infra.spec.runtime import ActorOptions, Fallback, LoggingConfig, Pip, RuntimeEnv, RuntimeEnvConfig, Uv
+from rayserve_infra.spec.serve import (
+    Application,
+    ControllerOptions,
+    GrpcOptions,
+    HttpOptions,
+    LlmApplication,
+    TracingConfig,
+)
+from rayserve_infra.spec.service import Auth, Checks, ServiceSpec, Wait
 from rayserve_infra.spec.stack import StackSpec
 
 if TYPE_CHECKING:
@@ -69,6 +89,7 @@ else:
 
 
 __all__ = [
+    "AcceleratorConfig",
     "ActorOptions",
     "AksPool",
     "AksPoolSpec",
@@ -79,28 +100,41 @@ __all__ = [
     "AutoscalingConfig",
     "AutoscalingPolicy",
     "BackpressureConfig",
+    "CallbackConfig",
+    "Checks",
+    "CloudMirrorConfig",
     "Cluster",
     "ControllerOptions",
     "Deployment",
     "DeploymentActor",
+    "DeploymentOptions",
     "EksPool",
     "EksPoolSpec",
     "ExistingNodePool",
     "ExistingNodesSpec",
+    "ExtraFiles",
+    "Fallback",
     "GangSchedulingConfig",
     "GkePool",
     "GkePoolSpec",
     "GrpcOptions",
     "Head",
     "HttpOptions",
+    "IngressClsConfig",
     "KarpenterPool",
     "KarpenterPoolSpec",
     "KubeRay",
+    "LlmApplication",
+    "LlmArgs",
+    "LlmConfig",
     "LoggingConfig",
+    "LoraConfig",
     "Machine",
+    "ModelLoadingConfig",
     "OperatorResources",
     "OperatorSpec",
     "Pip",
+    "PlacementGroupConfig",
     "Pool",
     "PoolDescription",
     "RayService",

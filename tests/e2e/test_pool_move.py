@@ -1,18 +1,17 @@
 """An edit to a cloud pool moves a live service. Karpenter's kind needs no cloud plugin, so it runs here for real."""
 
 import json
-import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from sandbox.cluster.layout import CONTEXT, CPU_NODE, GPU_NODE
+from sandbox.cluster.layout import CPU_NODE, GPU_NODE
 from sandbox.parts.images import STOCK_IMAGE
 from sandbox.project import local_sources
 from sandbox.system import wait_for
 from tests.cloud_pools import KARPENTER
 from tests.e2e.karpenter import Karpenter, karpenter_crds
+from tests.e2e.traffic import steady_requests
 
 NAMESPACE = "--namespace=ray-dev"
 NODES = {"r7i.xlarge": CPU_NODE.name, "g6.12xlarge": GPU_NODE.name}
@@ -26,15 +25,6 @@ SERVICE = {
     "wait": {"timeout_s": 300},
 }
 SYSTEM = {"kind": "reference", "selector": {"kubernetes.io/hostname": CPU_NODE.name}, "machine": {"gpus": 0}}
-# At most 3000 requests, each on a new connection and with no retry.
-CLIENT = """
-for _ in $(seq 3000); do
-  [ -e /stop ] && break
-  timeout 20 wget -qO- "$1" 2>&1 || echo " LOST"; echo
-  sleep 0.2
-done
-rm -f /stop
-"""
 
 
 def declare(live, **settings):
@@ -52,18 +42,6 @@ def karpenter(live):
             yield controller
         finally:
             live.destroy("dev")
-
-
-@contextmanager
-def steady_requests(live, url, log):
-    command = ["kubectl", f"--context={CONTEXT}", "exec", "client", "--", "sh", "-c", CLIENT, "sh", url]
-    with log.open("w") as output, subprocess.Popen(command, env=live.project.env, stdout=output) as client:
-        try:
-            wait_for("a first answer", lambda: "{" in log.read_text(), 30)
-            yield
-            assert client.poll() is None, "the requests ended early"
-        finally:
-            live.kubectl("exec", "client", "--", "touch", "/stop")
 
 
 def workers(live):

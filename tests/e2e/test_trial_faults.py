@@ -33,6 +33,7 @@ def case(trial, name):
     if case.after:
         trial.kubectl(*shlex.split(case.after))
     trial.up()
+    assert HUB_KEY not in trial.live.pulumi("dev", "stack", "export")
     assert trial.ask()["args"] == {}
     assert case.promoted or trial.names("pods") <= pods, "going back started a pod"
 

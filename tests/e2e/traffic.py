@@ -10,7 +10,7 @@ from sandbox.system import wait_for
 CLIENT = """
 for _ in $(seq 3000); do
   [ -e /stop ] && break
-  wget -qO- -T 20 ${2:+--post-data="$2"} "$1" 2>&1 || echo " LOST"; echo
+  timeout 20 wget -qO- ${2:+--post-data="$2"} "$1" 2>&1 || echo " LOST"; echo
   sleep 0.2
 done
 rm -f /stop
@@ -22,7 +22,7 @@ def steady_requests(live, url, log, body=""):
     command = ["kubectl", f"--context={CONTEXT}", "exec", "client", "--", "sh", "-c", CLIENT, "sh", url, body]
     with log.open("w") as output, subprocess.Popen(command, env=live.project.env, stdout=output) as client:
         try:
-            wait_for("a first answer", log.read_text, 30)
+            wait_for("a first answer", lambda: "{" in log.read_text(), 30)
             yield
             assert client.poll() is None, "the requests ended early"
         finally:

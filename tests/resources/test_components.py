@@ -258,3 +258,12 @@ def test_a_pools_reference_places_another_teams_workers_the_same_way(engine):
     )
     assert (ours["resources"], ours["template"]["spec"]) == (theirs["resources"], theirs["template"]["spec"])
     assert not [r for r in engine.registered if r.request.parent.endswith("::shared")]
+
+
+@pytest.mark.parametrize(
+    ("image", "says"), [("rayproject/ray:2.60.0", "holds Ray 2.60.0"), ("acme/model: 1", "not an image reference")]
+)
+def test_an_output_is_checked_once_it_is_known_and_holds_the_service_back(engine, image, says):
+    with pytest.raises(pulumi.RunError, match=says):
+        engine.run(lambda: text_service(image=pulumi.Output.from_input(image), ray_version="2.61.0").url)
+    assert engine.all("ray.io/v1:RayService") == []

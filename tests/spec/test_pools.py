@@ -2,7 +2,7 @@ import pytest
 from ray.util.accelerators import accelerators
 
 from rayserve_infra import ExistingNodesSpec, Machine, WorkerGroup
-from rayserve_infra.checks.pools import check_pools
+from rayserve_infra.checks.pools import check_placement, check_pools
 from rayserve_infra.findings import dotted
 from rayserve_infra.spec.pools.machines import cards, is_gpu_family, machine_types
 from rayserve_infra.spec.values import amount
@@ -206,5 +206,9 @@ def test_no_change_of_ours_replaces_a_users_pool():
     ],
 )
 def test_the_checks_name_what_is_likely_to_go_wrong(pool, service, found):
-    findings = check_pools(stack({"gpu": pool}, **service))
+    spec = stack({"gpu": pool}, **service)
+    findings = [
+        *check_pools(spec),
+        *(f.under("services", s.name) for s in spec.placed_services() for f in check_placement(s)),
+    ]
     assert {dotted(finding.location): (finding.rule, finding.severity) for finding in findings} == found

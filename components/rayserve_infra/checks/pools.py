@@ -18,8 +18,6 @@ def check_pools(stack: StackSpec) -> Iterator[Finding]:
             if isinstance(node, str) and (first := pool_of_node.setdefault(node, name)) != name:
                 message = f"{node} is also in the pool `{first}`"
                 yield Finding("node-taken", ("pools", name, "nodes"), message, "list each node in one pool")
-    for service in stack.placed_services():
-        yield from (finding.under("services", service.name) for finding in check_placement(service))
 
 
 def check_pool(pool: PoolBase) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from rayserve_infra.checks.fit.service import review_fit
 from rayserve_infra.checks.kubernetes.shape import conform, too_new_for_kuberay
 from rayserve_infra.checks.origins import origin
 from rayserve_infra.checks.patches import check_patches, has_patches
+from rayserve_infra.checks.pools import check_placement
 from rayserve_infra.checks.secrets import check_stored_secrets
 from rayserve_infra.checks.serve.applications import repeats
 from rayserve_infra.checks.subject import Subject, Unknown, unless_unknown
@@ -38,7 +39,7 @@ class Review:
 
 def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: dict[Path | str, ShippedCode]) -> Review:
     """`packed` has the folders that other services ship, and gains this one's."""
-    review = Review(list(_check_settings(service, operator)))
+    review = Review([*_check_settings(service, operator), *check_placement(service)])
     shipped = _pack(service, packed, review)
     version = Version(operator.version) if operator and (operator.install or "version" in operator.given()) else None
     try:

@@ -12,15 +12,15 @@ def is_foreign(service: Json) -> bool:
     return all(entry.get("manager") != FIELD_MANAGER for entry in service["metadata"].get("managedFields", []))
 
 
-def require_consent(service: Json, adopt: bool) -> None:
+def require_consent(adopt: bool) -> None:
     if not adopt:
         message = "a RayService of this name is already there, and was not made from here"
         raise Refusal(Finding("service-taken", (), message, "set `adopt: true` to take it over, or pick another name"))
 
 
-async def claim_fields(api: Api, path: str, service: Json) -> None:
+async def claim_fields(api: Api, path: str) -> None:
     """Server-side apply removes only the fields that its manager has. Else the old Ray container would stay too."""
-    entries = service["metadata"].get("managedFields", [])
+    entries = (await api.get(path) or {}).get("metadata", {}).get("managedFields", [])
     claimed: Json = {}
     for entry in entries:
         claimed = _union(claimed, entry.get("fieldsV1", {}).get("f:spec", {}))
@@ -34,8 +34,7 @@ async def claim_fields(api: Api, path: str, service: Json) -> None:
         "fieldsType": "FieldsV1",
         "fieldsV1": {"f:spec": claimed},
     }
-    metadata = {"resourceVersion": service["metadata"]["resourceVersion"], "managedFields": [*others, ours]}
-    await api.merge(path, {"metadata": metadata})
+    await api.merge(path, {"metadata": {"managedFields": [*others, ours]}})
 
 
 def _union(first: dict[str, Any], second: dict[str, Any]) -> Json:

@@ -8,6 +8,7 @@ from typing import Any
 
 from rayserve_infra.manifests.addresses import HEAD_PORTS, serve_ports
 from rayserve_infra.manifests.environment import auth_variables, environment
+from rayserve_infra.manifests.ownership import FIELD_MANAGER
 from rayserve_infra.manifests.patch import merged
 from rayserve_infra.manifests.placement import placement
 from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config, serve_config_text
@@ -39,7 +40,7 @@ def ray_service(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
             "namespace": service.namespace,
             "labels": {SERVICE_LABEL: service.name},
             # KubeRay comes to own `workerGroupSpecs` when it adds its finalizer, so every edit would conflict.
-            "annotations": {"pulumi.com/patchForce": "true"},
+            "annotations": {"pulumi.com/patchForce": "true", "pulumi.com/patchFieldManager": FIELD_MANAGER},
         },
         "spec": {
             "serveConfigV2": when_known(config, lambda known: serve_config_text(known, service.ray)),

@@ -23,6 +23,7 @@ class Cluster(k8s.Provider):
 
     `kubeconfig` is a path or a file's content. `identifier`, by default the context, says which cluster this is:
     a new one moves every resource, and while it stays the same, new credentials replace none.
+    `adopt` lets it take over objects that already exist.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class Cluster(k8s.Provider):
         kubeconfig: pulumi.Input[str] | None = None,
         identifier: pulumi.Input[str] | None = None,
         use_current_context: bool = False,
+        adopt: bool = False,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         with refusals_end_the_run(name):
@@ -45,6 +47,7 @@ class Cluster(k8s.Provider):
             kubeconfig=secret_kubeconfig or "",
             context=context,
             cluster_identifier=identifier or context,
+            upsert_existing_objects=adopt or None,
             opts=opts,
         )
         self.access = Access(self, secret_kubeconfig, context)

@@ -8,9 +8,16 @@ from rayserve_infra.manifests.ownership import owner_name
 from rayserve_infra.resources.cluster import access_through
 from rayserve_infra.resources.reporting import refusals_end_the_run
 
+STACK_TYPE = "rayserve-infra:index:ServeStack"
+
 
 def this_stack() -> str:
     return owner_name(pulumi.get_project(), pulumi.get_stack())
+
+
+def is_in_a_stack(opts: pulumi.ResourceOptions | None) -> bool:
+    """A stack checks all its parts first, and tells the findings itself."""
+    return bool(opts and opts.parent and opts.parent.pulumi_resource_type == STACK_TYPE)
 
 
 def child_options(

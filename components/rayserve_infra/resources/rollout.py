@@ -8,12 +8,16 @@ from typing import Any
 import pulumi
 from packaging.version import Version
 
-from rayserve_infra.findings import Refusal
+from rayserve_infra.checks.fit.nodes import check_this_switch
+from rayserve_infra.checks.rules import judged
+from rayserve_infra.checks.service import Review
+from rayserve_infra.findings import Refusal, refuse_errors
 from rayserve_infra.kube.api import Api
+from rayserve_infra.kube.takeover import claim_fields, is_foreign, require_consent
 from rayserve_infra.rollout.config import applications_in, parse_config
-from rayserve_infra.rollout.forecast import UNKNOWN, forecast, losing_overrides
+from rayserve_infra.rollout.forecast import UNKNOWN, forecast, lasting_pods, losing_overrides, surely_starts_a_cluster
 from rayserve_infra.rollout.observe import ask_ray, observe
-from rayserve_infra.rollout.snapshot import Goal
+from rayserve_infra.rollout.snapshot import Goal, Snapshot, shapes_fit
 from rayserve_infra.rollout.wait import Watch
 from rayserve_infra.spec.deferred import leaves, map_leaves
 from rayserve_infra.spec.model import Json
@@ -29,17 +33,37 @@ class Rollout:
     declared: Json
     """The RayService's spec, which may hold Outputs."""
     variables: Mapping[str, Any]
+    review: Review
     _reimport: tuple[str, ...] = ()
 
     async def prepare(self, api: Api, namespace: str) -> None:
-        """Only reads."""
+        """Writes only to take a RayService over, and never in a preview."""
         goal = Goal(self.service.name, namespace)
         if pulumi.runtime.is_dry_run():
             await self._forecast(api, goal)
-        elif self.service.ray < _FORGETS_OVERRIDES_SINCE:
-            stored = await api.get(goal.ray(f"rayservices/{goal.name}")) or {"spec": {}}
-            texts = (spec.get("serveConfigV2") for spec in (stored["spec"], await _resolved(self.declared)))
+            return
+        path = goal.ray(f"rayservices/{goal.name}")
+        if (stored := await api.get(path)) is None:
+            return
+        self._refuse_foreign(stored)
+        declared = await _resolved(self.declared)
+        if self.review.loads and not shapes_fit(declared["rayClusterConfig"], stored["spec"]["rayClusterConfig"]):
+            self._refuse_without_room(declared, await observe(api, goal))
+        if self.service.ray < _FORGETS_OVERRIDES_SINCE:
+            texts = (spec.get("serveConfigV2") for spec in (stored["spec"], declared))
             self._reimport = losing_overrides(*(applications_in(parse_config(text)) for text in texts))
+        if is_foreign(stored):
+            await claim_fields(api, path)
+
+    def _refuse_foreign(self, stored: Json) -> None:
+        if stored and is_foreign(stored):
+            require_consent(self.service.adopt)
+            self._tell("takes over the RayService that is there")
+
+    def _refuse_without_room(self, declared: Json, snapshot: Snapshot) -> None:
+        if self.service.upgrade_strategy == "new_cluster" and surely_starts_a_cluster(declared, snapshot):
+            found = check_this_switch(self.review.loads, self.review.neighbours, lasting_pods(snapshot))
+            refuse_errors(judged(found, self.service.checks))
 
     async def _forecast(self, api: Api, goal: Goal) -> None:
         try:
@@ -47,11 +71,14 @@ class Rollout:
         except Refusal as refusal:
             self._warn(f"cannot tell what this change does to the service: {refusal.findings[0].message}")
             return
+        self._refuse_foreign(snapshot.service)
+        declared = await _resolved(self.declared)
+        self._refuse_without_room(declared, snapshot)
         if snapshot.is_upgrading and snapshot.active:
             snapshot = replace(snapshot, serve=None)
             with suppress(Refusal):
                 snapshot = replace(snapshot, serve=await ask_ray(api, goal, snapshot.active))
-        for effect in forecast(self.service, await _resolved(self.declared), snapshot):
+        for effect in forecast(self.service, declared, snapshot):
             (self._warn if effect.interrupts else self._tell)(effect.text)
 
     async def finish(self, api: Api, namespace: str, stored: Json, token: str | None) -> None:

@@ -1,32 +1,31 @@
 """A Ray Serve service."""
 
-import base64
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Required, TypedDict, TypeVar, Unpack
 
 import pulumi
 import pulumi_kubernetes as k8s
 
-from rayserve_infra.checks.pools import check_placement
 from rayserve_infra.checks.review import review_service
+from rayserve_infra.checks.service import Review
 from rayserve_infra.findings import refuse_errors
 from rayserve_infra.manifests.addresses import Addresses
-from rayserve_infra.manifests.code import ARCHIVE_KEY, ShippedCode
+from rayserve_infra.manifests.companions import address_map, code_maps
 from rayserve_infra.manifests.environment import deferred_variables
 from rayserve_infra.manifests.ray_service import Companions, ray_service
-from rayserve_infra.manifests.serve_config import CodeByFolder
 from rayserve_infra.resources.component import ClusterComponent
+from rayserve_infra.resources.late_checks import check_when_known
 from rayserve_infra.resources.operator import KubeRay
 from rayserve_infra.resources.pools.pool import Pool
-from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.resources.reporting import refusals_end_the_run, warn
 from rayserve_infra.resources.rollout import Rollout
 from rayserve_infra.resources.secrets import refuse_exposed_secrets, secret, token_in, token_secret
 from rayserve_infra.spec.groups import Env, Head, WorkerGroup
-from rayserve_infra.spec.model import Text
+from rayserve_infra.spec.model import Json, Text
 from rayserve_infra.spec.parsing import parse
 from rayserve_infra.spec.runtime import LoggingConfig
 from rayserve_infra.spec.serve import Application, ControllerOptions, GrpcOptions, HttpOptions, TracingConfig
-from rayserve_infra.spec.service import Auth, ServiceSpec, Wait
+from rayserve_infra.spec.service import Auth, Checks, ServiceSpec, Wait, defaults_for_stack
 
 T = TypeVar("T")
 
@@ -43,7 +42,9 @@ class ServiceSettings(TypedDict, total=False):
     auth: Auth
     upgrade_strategy: Literal["new_cluster", "recreate"]
     suspended: bool
+    adopt: bool
     wait: Wait
+    checks: Checks
     patch: Mapping[str, Any]
     proxy_location: Literal["EveryNode", "HeadOnly", "Disabled"] | None
     http_options: HttpOptions
@@ -85,36 +86,43 @@ class RayService(ClusterComponent):
         operator: KubeRay | None = None,
         cluster: pulumi.ProviderResource | None = None,
         opts: pulumi.ResourceOptions | None = None,
+        _review: Review | None = None,
         **settings: Unpack[ServiceSettings],
     ) -> None:
+        """`_review` is for a stack, which has checked the service beside its others, and told the findings."""
         with refusals_end_the_run(name):
-            spec = self.spec = parse(ServiceSpec, {**settings, "name": name})
-            review = review_service(spec, operator.spec if operator else None)
-            warnings = refuse_errors([*review.findings, *check_placement(spec)])
+            spec = parse(ServiceSpec, {**settings, "name": name})
+            spec = self.spec = spec.model_copy(
+                update={"checks": spec.checks.over(defaults_for_stack(pulumi.get_stack()))}
+            )
+            review = _review or review_service(spec, operator.spec if operator else None)
+            warnings = [] if _review else refuse_errors(review.findings)
         super().__init__("RayService", name, cluster, opts, fallback=operator.cluster if operator else None)
-        for warning in warnings:
-            pulumi.log.warn(str(warning.under(name)), self)
+        warn((warning.under(name) for warning in warnings), self)
 
         self._namespace: Any = spec.namespace
         holder = token_secret(spec, self._child()) if spec.uses_token else None
         secret_name = holder.metadata["name"] if holder else None
         self.token = token_in(holder) if holder else pulumi.Output.from_input(None)
-        self._publish(self._deploy(review.code, secret_name, operator), secret_name)
+        self._publish(self._deploy(review, secret_name, operator), secret_name)
 
-    def _deploy(self, code: CodeByFolder, token_secret: Any, operator: KubeRay | None) -> pulumi.Output[None]:
+    def _deploy(self, review: Review, token_secret: Any, operator: KubeRay | None) -> pulumi.Output[None]:
         """Registers the RayService and what it refers to. The result resolves once the applications answer."""
-        spec = self.spec
+        spec, code = self.spec, review.code
         variables = deferred_variables(spec)
         env_secret = secret(f"{spec.name}-env", spec, variables, self._child()).metadata["name"] if variables else None
         manifest = ray_service(spec, Companions(code, token_secret, env_secret))
 
-        needs: list[pulumi.Resource] = [self._ship(one) for one in {c.digest: c for c in code.values()}.values()]
+        needs: list[pulumi.Resource] = [self._ship(config_map) for config_map in code_maps(spec, code)]
         needs += [group.pool for _, group in spec.groups() if isinstance(group.pool, Pool)]
-        gates = [refuse_exposed_secrets(spec, code)]
+        gates = [
+            refuse_exposed_secrets(spec, code),
+            check_when_known(spec, operator.spec if operator else None, review),
+        ]
         if operator:
             needs.append(operator)
             gates.append(operator.checked)
-        rollout = Rollout(self, spec, manifest["spec"], variables)
+        rollout = Rollout(self, spec, manifest["spec"], variables, review)
         prepared = self._access.call(rollout.prepare, self._namespace, once=pulumi.Output.all(*gates), about=spec.name)
         self._resource = k8s.apiextensions.CustomResource(
             spec.name,
@@ -122,7 +130,10 @@ class RayService(ClusterComponent):
             kind=manifest["kind"],
             metadata=manifest["metadata"],
             spec=manifest["spec"],
-            opts=self._child(depends_on=needs, once=pulumi.Output.all(*gates, prepared)),
+            # The status quotes an application's tracebacks, which may hold its secrets.
+            opts=self._child(
+                depends_on=needs, once=pulumi.Output.all(*gates, prepared), additional_secret_outputs=["status"]
+            ),
         )
         if pulumi.runtime.is_dry_run():
             return pulumi.Output.from_input(None)
@@ -130,13 +141,12 @@ class RayService(ClusterComponent):
         stored = self._resource.spec  # type: ignore[attr-defined]
         return self._access.call(rollout.finish, self._namespace, stored, self.token, about=spec.name)
 
-    def _ship(self, code: ShippedCode) -> k8s.core.v1.ConfigMap:
-        name = code.config_map_name(self.spec.name)
+    def _ship(self, config_map: Json) -> k8s.core.v1.ConfigMap:
         return k8s.core.v1.ConfigMap(
-            name,
-            metadata={"name": name, "namespace": self._namespace},
-            immutable=True,
-            binary_data={ARCHIVE_KEY: base64.b64encode(code.archive).decode()},
+            config_map["metadata"]["name"],
+            metadata=config_map["metadata"],
+            immutable=config_map["immutable"],
+            binary_data=config_map["binaryData"],
             # The name follows the content. The bytes may differ with the machine's zlib.
             opts=self._child(ignore_changes=["binaryData"]),
         )
@@ -159,15 +169,11 @@ class RayService(ClusterComponent):
         self.summary = {name: getattr(self, name) for name in _SUMMARY}
 
         # `depends_on` a component waits for its children, and this child waits for the applications.
-        name = f"{self.spec.name}-addresses"
+        config_map = address_map(self.spec, self.url, self.client_address, self.dashboard_url)
         k8s.core.v1.ConfigMap(
-            name,
-            metadata={"name": name, "namespace": self._namespace},
-            data={
-                "RAY_SERVE_URL": self.url,
-                "RAY_ADDRESS": self.client_address,
-                "RAY_DASHBOARD_URL": self.dashboard_url,
-            },
+            config_map["metadata"]["name"],
+            metadata=config_map["metadata"],
+            data=config_map["data"],
             opts=self._child(depends_on=[self._resource]),
         )
         self.register_outputs(self.summary)

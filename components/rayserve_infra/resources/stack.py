@@ -7,7 +7,7 @@ import pulumi
 from rayserve_infra.checks.review import review_stack
 from rayserve_infra.findings import refuse_errors
 from rayserve_infra.resources.cluster import Cluster
-from rayserve_infra.resources.component import child_options
+from rayserve_infra.resources.component import STACK_TYPE, child_options
 from rayserve_infra.resources.config import with_lines
 from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, check_namespace, owned_namespace
 from rayserve_infra.resources.operator import KubeRay, check_operator
@@ -35,9 +35,10 @@ class ServeStack(pulumi.ComponentResource):
         with refusals_end_the_run():
             review = review_stack(spec)
             warnings = refuse_errors(with_lines(given, review.findings))
-        super().__init__("rayserve-infra:index:ServeStack", name, None, opts)
+        super().__init__(STACK_TYPE, name, None, opts)
         warn(warnings, self)
         access: dict[str, Any] = {"context": spec.context, "kubeconfig": spec.kubeconfig}
+        access["adopt"] = any(service.adopt for service in spec.services.values())
         self.cluster = Cluster(name, **access, identifier=spec.cluster_identifier, opts=child_options(self, opts))
 
         # One after another, so that the first error is the one that matters most.
@@ -58,7 +59,11 @@ class ServeStack(pulumi.ComponentResource):
         self.services = {}
         for service in spec.placed_services(self.pools):
             self.services[service.name] = RayService(
-                service.name, operator=self.operator, **service.settings(), opts=then
+                service.name,
+                operator=self.operator,
+                **service.settings(),
+                opts=then,
+                _review=review.services[service.name],
             )
         self.register_outputs({})
 

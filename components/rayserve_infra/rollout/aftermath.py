@@ -3,10 +3,10 @@
 from collections import Counter
 from contextlib import suppress
 
-from rayserve_infra.findings import Refusal
+from rayserve_infra.findings import Refusal, count
 from rayserve_infra.kube.api import Api
 from rayserve_infra.manifests.offers import gpus_in
-from rayserve_infra.rollout.objects import CLUSTER_LABEL, count, is_leaving, label, name_of
+from rayserve_infra.rollout.objects import CLUSTER_LABEL, is_leaving, label, name_of
 from rayserve_infra.rollout.observe import ask_ray, ask_routes
 from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.spec.model import Json

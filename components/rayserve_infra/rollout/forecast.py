@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from rayserve_infra.findings import count
 from rayserve_infra.manifests.offers import gpus_in, worker_bounds
 from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.rollout.config import applications_in, parse_config
 from rayserve_infra.rollout.differences import config_difference
-from rayserve_infra.rollout.objects import count, is_up, pod_range
+from rayserve_infra.rollout.objects import HEAD_GROUP, holds, is_up, pod_range
 from rayserve_infra.rollout.snapshot import Snapshot, shapes_fit
 from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.groups import Group
@@ -40,8 +41,7 @@ def forecast(service: ServiceSpec, declared: Json, snapshot: Snapshot) -> list[E
     if not running:
         return [Effect(f"a Ray cluster starts, and needs {_needs(service, cluster, snapshot, '')}")]
     if not shapes_fit(cluster, running["spec"]):
-        # A Secret's name is unknown only when it is replaced.
-        unsure = any(value == UNKNOWN and not _follows_others(at) for at, value in leaves(cluster))
+        unsure = not surely_starts_a_cluster(declared, snapshot)
         hedge = ", unless a value that is known only during `up` comes out unchanged" * unsure
         if service.upgrade_strategy == "recreate":
             text = f"downtime: the running cluster stops, and nothing answers until a new one is up{hedge}"
@@ -55,6 +55,28 @@ def forecast(service: ServiceSpec, declared: Json, snapshot: Snapshot) -> list[E
     elif snapshot.serve and (setting := config_difference(snapshot.config, snapshot.serve)):
         others.append(Effect(f"Ray's Serve config differs from the RayService's in `{setting}`, and is sent again"))
     return [*(restarts or [Effect("nothing restarts")]), *others]
+
+
+def surely_starts_a_cluster(declared: Json, snapshot: Snapshot) -> bool:
+    """Beside, or in place of, one that is running."""
+    cluster, running = declared["rayClusterConfig"], snapshot.active if snapshot.service else {}
+    # A Secret's name is unknown only when it is replaced.
+    unsure = any(value == UNKNOWN and not _follows_others(at) for at, value in leaves(cluster))
+    return bool(running) and not (declared.get("suspend") or unsure or shapes_fit(cluster, running["spec"]))
+
+
+def lasting_pods(snapshot: Snapshot) -> list[Json]:
+    """The specs of the running cluster's pods, less the idle ones that its autoscaler may still stop."""
+    scales, lasting = snapshot.active["spec"].get("enableInTreeAutoscaling"), []
+    for group in pod_groups(snapshot.active["spec"]):
+        pods = [
+            pod
+            for pod in snapshot.pods_of(snapshot.active, group.get("groupName", HEAD_GROUP))
+            if pod["spec"].get("nodeName")
+        ]
+        busy = sum(holds(pod, "Ready") for pod in pods)
+        lasting += pods[: max(busy, worker_bounds(group)[0])] if scales and "groupName" in group else pods
+    return [pod["spec"] for pod in lasting]
 
 
 def _follows_others(at: tuple[str | int, ...]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from rayserve_infra.findings import count as count
+from rayserve_infra.findings import count
 from rayserve_infra.spec.model import Json
 
 CLUSTER_LABEL = "ray.io/cluster"

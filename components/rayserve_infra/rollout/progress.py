@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rayserve_infra.findings import count
 from rayserve_infra.manifests.offers import worker_bounds
 from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.rollout.config import applications_in
@@ -9,7 +10,6 @@ from rayserve_infra.rollout.differences import config_difference, lost_setting
 from rayserve_infra.rollout.objects import (
     condition,
     containers,
-    count,
     describe,
     holds,
     is_head,

@@ -8,13 +8,13 @@ import pulumi_kubernetes as k8s
 
 from rayserve_infra.checks.pools import check_pool
 from rayserve_infra.manifests.device_plugin import plugin_label
-from rayserve_infra.resources.component import ClusterComponent, this_stack
+from rayserve_infra.resources.component import ClusterComponent, is_in_a_stack, this_stack
 from rayserve_infra.resources.pools.device_plugin import shared_device_plugin
 from rayserve_infra.resources.pools.pool import Pool
 from rayserve_infra.resources.pools.record import Record
 from rayserve_infra.resources.pools.sdk import missing_sdk_is_refused
 from rayserve_infra.resources.pools.vacancy import Vacancy, VacancyProvider
-from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.resources.reporting import refusals_end_the_run, warn
 from rayserve_infra.spec.parsing import parse
 from rayserve_infra.spec.pools import Machine, Taint
 from rayserve_infra.spec.pools.node_pool import NodePoolSpec
@@ -62,7 +62,8 @@ class NodePool(ClusterComponent, Pool, Generic[Spec]):
         with refusals_end_the_run(name):
             spec = self.spec = parse(model, {**settings, "name": name})
         super().__init__(kind, name, cluster, opts)
-        self._warn_of(name, check_pool(spec))
+        if not is_in_a_stack(opts):
+            warn((finding.under(name) for finding in check_pool(spec)), self)
         record = self._record = Record(spec, this_stack())
         self._compared = self._access.call(record.compare, about=name)
 

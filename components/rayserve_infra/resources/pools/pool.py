@@ -1,11 +1,9 @@
 """What every kind of pool offers."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import pulumi
 
-from rayserve_infra.findings import Finding
 from rayserve_infra.spec.pools import PoolDescription
 
 
@@ -24,10 +22,6 @@ class Pool(pulumi.ComponentResource):
         # The selector may hold an Output.
         plain = pool.model_dump(exclude={"name", "selector"}, exclude_none=True)
         return {key: value for key, value in plain.items() if value is not False} | {"selector": dict(pool.selector)}
-
-    def _warn_of(self, name: str, findings: Iterable[Finding]) -> None:
-        for finding in findings:
-            pulumi.log.warn(str(finding.under(name)), self)
 
     def _publish(self, description: PoolDescription) -> None:
         self._description = description

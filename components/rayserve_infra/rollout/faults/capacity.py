@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from rayserve_infra.findings import count
 from rayserve_infra.manifests.offers import Offer, offers, spell
 from rayserve_infra.rollout.config import applications_in
-from rayserve_infra.rollout.objects import count, group_of
+from rayserve_infra.rollout.objects import group_of
 from rayserve_infra.rollout.obstacles import Fault
 from rayserve_infra.rollout.progress import least_replicas
 from rayserve_infra.rollout.snapshot import Snapshot
