@@ -1,7 +1,7 @@
 """A pool of each cloud kind for tests to vary, and what it registers under Pulumi's mocks."""
 
 from rayserve_infra import ServeStack
-from tests.builders import IMAGE, parse_stack
+from tests.builders import APP, IMAGE, parse_stack
 from tests.resources.conftest import Engine, Mocks
 
 ROLE = "arn:aws:iam::111122223333:role/team/nodes"
@@ -53,8 +53,10 @@ VARIANTS = {
 
 def stack(pools, **service):
     """With one service, which has a worker group on each pool."""
-    workers = [{"name": name, "pool": name} for name in pools]
-    text = {"image": IMAGE, "applications": [{"import_path": "a:b"}], "workers": workers, **service}
+    workers = [
+        {"name": name, "pool": name, "replicas": min(1, pool.get("max_nodes", 1))} for name, pool in pools.items()
+    ]
+    text = {"image": IMAGE, "applications": [APP], "workers": workers, **service}
     return parse_stack({"context": "kind", "pools": pools, "services": {"text": text}})
 
 

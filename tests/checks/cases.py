@@ -365,7 +365,7 @@ CASES = {
         ([], cluster(authOptions={"enableK8sTokenAuth": True}), cluster(authOptions={"enableK8sTokenAuth": False})),
         ([], cluster(upgradeStrategy={"type": "Recreate"}), cluster(upgradeStrategy={})),
         ([], cluster(idleTerminationOptions={"timeoutSeconds": 1}), {}),
-        ([worker_group(suspend=True)], SCALES, {}),
+        ([worker_group(suspend=True), {"head": {"run_replicas": True}}], SCALES, {}),
         ([worker_group(idleTimeoutSeconds=5)], {}, SCALES),
         ([worker_group(priority=1), SCALES], ray("2.55.0"), ray("2.56.0")),
         ([SCALES, pod(restartPolicy="Always")], operator(version="1.7.0"), {}),

@@ -19,7 +19,7 @@ config:
   rayserve:services:
     text:
       image: rayproject/ray:2.61.0
-      applications: [{import_path: "a:b"}]
+      applications: [{import_path: "embedder:ranker", code: examples/embedder}]
 """
 
 
