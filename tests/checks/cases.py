@@ -278,7 +278,7 @@ CASES = {
         ([], env(working_dir="ftp://example.com/a.zip"), env(working_dir="gs://a/b.tar.gz")),
     ],
     "runtime-env-clash": [
-        ([env(pip=["a"])], env(uv=["a"]), env(uv=[])),
+        ([env(pip=["a"])], env(uv=[]), env(excludes=["a"])),
         ([env(image_uri="a:1")], env(pip=["a"]), env(env_vars={"A": "b"})),
     ],
     "ray-pinned": [([], env(pip=["ray[serve]==2.9.0"]), env(pip=["ray[serve]>=2.9", "ray-tools==1"]))],

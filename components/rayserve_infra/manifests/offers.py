@@ -90,7 +90,7 @@ def ray_resources(group: Json) -> dict[str, float]:
     limits, parameters = sizes.get("limits", {}), group.get("rayStartParams") or {}
     given = {"CPU": limits.get("cpu") or sizes.get("requests", {}).get("cpu"), "memory": limits.get("memory")}
     given |= {name: parameters[flag] for flag, name in _START_PARAMETERS.items() if flag in parameters}
-    given |= dict(re.findall(r'([\w.:/-]+)\\*"\s*:\s*([\d.]+)', parameters.get("resources", "")))
+    given |= dict(re.findall(r'([\w.:/-]+)\\*"\s*:\s*([\d.]+)', str(parameters.get("resources", ""))))
     for name, quantity in group.get("resources", {}).items():
         given["GPU" if is_gpu(name.lower()) else {"cpu": "CPU", "memory": "memory"}.get(name.lower(), name)] = quantity
     resources = {"GPU": gpus_in({"containers": [ray]}) or (math.inf if _may_see_gpus(pod, ray) else 0.0)}

@@ -37,7 +37,7 @@ def check_runtime_envs(subject: Subject) -> Iterator[Finding]:
             yield from _check_ray_pin((*at, *where), line, subject.ray)
         ships = len(at) == 3 and at[0] == "applications" and subject.config.applications[int(at[1])].code is not None
         given = {key for key in env.model_fields_set - {"extra"} if getattr(env, key)} | ({"code"} if ships else set())
-        clash = sorted(given & {"pip", "uv", "conda"})
+        clash = sorted(env.model_fields_set & {"pip", "uv", "conda"})
         for key in given & {"container", "image_uri"}:
             clash = [key, *sorted(given - {key, "config", "env_vars"})]
         if len(clash) > 1:
