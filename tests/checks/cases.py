@@ -491,8 +491,8 @@ CASES = {
     ],
     "fixed-redis-namespace": [([tolerance(**REDIS)], tolerance(externalStorageNamespace="a"), {})],
 }
-# These need files, and have tests of their own.
+# These need files or a running service, and have tests of their own.
 WITH_FILES = {
     *("unreadable-file", "unquoted-text", "unread-key"),
-    *("chart-version", "code-link", "code-too-large", "code-secret"),
+    *("chart-version", "code-link", "code-too-large", "code-secret", "update-stuck"),
 }

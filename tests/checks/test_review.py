@@ -4,6 +4,7 @@ import pytest
 
 from rayserve_infra import Application, StackSpec
 from rayserve_infra.checks.fit.nodes import check_this_switch
+from rayserve_infra.checks.fit.updates import check_update
 from rayserve_infra.checks.review import review_service, review_stack
 from rayserve_infra.findings import dotted
 from rayserve_infra.spec.deferred import Pending
@@ -186,3 +187,13 @@ def test_this_change_needs_room_beside_the_pods_that_run_now(running, declared, 
 
 def test_an_llm_that_a_file_describes_is_of_unknown_size():
     assert rules(worker(gpus=1), llm(llm_configs=["models/qwen.yaml"])) == []
+
+
+@pytest.mark.parametrize(("gpus", "replicas", "is_stuck"), [(1, 3, True), (1, 1, False), (2, 3, False), (2, 6, True)])
+def test_more_replicas_of_a_new_size_need_room_beside_the_old(gpus, replicas, is_stuck):
+    def cluster_of(**deployment):
+        return review_stack(StackSpec(**settings(worker(gpus=gpus), model(**deployment)))).services["text"].cluster
+
+    running = cluster_of(**takes(num_gpus=1)).demands
+    found = check_update(cluster_of(**takes(replicas, num_cpus=0, num_gpus=0.33)), running)
+    assert [finding.rule for finding in found] == ["update-stuck"] * is_stuck

@@ -38,6 +38,8 @@ def test_a_service_that_fits_exactly_runs_and_one_more_replica_does_not(trial):
     def thirds(replicas):
         return model(num_replicas=replicas, ray_actor_options={"num_cpus": 0, "num_gpus": 0.33})
 
+    assert "[update-stuck]" in trial.up(thirds(3), succeeds=False)
+    trial.up(thirds(1))
     trial.up(thirds(3))
     refusal = trial.preview(thirds(4), succeeds=False)
     assert "stacks/Pulumi.dev.yaml:" in refusal

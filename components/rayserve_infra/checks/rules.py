@@ -75,6 +75,9 @@ FAMILIES: dict[str, dict[str, Rule]] = {
             WARNING, "A `max_replicas`, of a deployment or a group, that can never be reached", *_SIZES
         ),
         "no-room-to-surge": _rule(WARNING, "`max_surge_percent` with no room for one more replica", *_SIZES),
+        "update-stuck": _rule(
+            ERROR, "More replicas of a new size, with no room beside the running ones. It needs the cluster."
+        ),
         "gpu-unclaimed": _rule(
             WARNING,
             "GPUs that no deployment asks for, where the config sizes every one that it lists",

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from rayserve_infra.checks.everything import check_cluster, check_config
 from rayserve_infra.checks.fit.nodes import Load
+from rayserve_infra.checks.fit.replicas import Cluster
 from rayserve_infra.checks.fit.service import review_fit
 from rayserve_infra.checks.kubernetes.shape import conform, too_new_for_kuberay
 from rayserve_infra.checks.origins import origin
@@ -35,6 +36,8 @@ class Review:
     loads: list[Load] = field(default_factory=list)
     """What it puts on pools, and below what the rest of the stack does."""
     neighbours: list[Load] = field(default_factory=list)
+    cluster: Cluster | None = None
+    """Its replicas and pods, if they are known to fit."""
 
 
 def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: dict[Path | str, ShippedCode]) -> Review:
@@ -59,11 +62,10 @@ def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: d
     findings += unless_unknown(check_patches, subject, service)
     findings += [*check_config(subject), *check_cluster(subject)]
     if not any(finding.rule == "unknown-pool" for finding in review.findings):
-        fit, loads = review_fit(subject)
-        findings += fit
-        review.loads = (
-            [] if service.suspended else [replace(one, at=origin(service, manifest, one.at)) for one in loads]
-        )
+        fit = review_fit(subject)
+        findings += fit.findings
+        review.cluster, loads = fit.cluster, [] if service.suspended else fit.loads
+        review.loads = [replace(one, at=origin(service, manifest, one.at)) for one in loads]
     review.findings += dict.fromkeys(replace(f, location=origin(service, manifest, f.location)) for f in findings)
     review.findings += check_stored_secrets(service, shipped)
     return review

@@ -51,7 +51,7 @@ def lint(source: Source, production: bool) -> list[Finding]:
     subject = Subject(manifest, config, version, production=production)
     findings += check_config(subject)
     if source.manifest is not None:
-        findings += [*check_cluster(subject), *review_fit(subject)[0]]
+        findings += [*check_cluster(subject), *review_fit(subject).findings]
         for rule in (_check_name, _check_upgrade, _check_groups, _check_version):
             findings += unless_unknown(rule, subject)
         if not config.applications and not (salvage.findings or source.findings or source.has_own_services):

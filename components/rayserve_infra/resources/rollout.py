@@ -8,16 +8,17 @@ from typing import Any
 import pulumi
 from packaging.version import Version
 
-from rayserve_infra.checks.fit.nodes import check_this_switch
 from rayserve_infra.checks.rules import judged
 from rayserve_infra.checks.service import Review
 from rayserve_infra.findings import Refusal, refuse_errors
 from rayserve_infra.kube.api import Api
 from rayserve_infra.kube.takeover import claim_fields, is_foreign, require_consent
 from rayserve_infra.rollout.config import applications_in, parse_config
-from rayserve_infra.rollout.forecast import UNKNOWN, forecast, lasting_pods, losing_overrides, surely_starts_a_cluster
+from rayserve_infra.rollout.differences import lost_setting
+from rayserve_infra.rollout.forecast import UNKNOWN, forecast, losing_overrides
 from rayserve_infra.rollout.observe import ask_ray, observe
-from rayserve_infra.rollout.snapshot import Goal, Snapshot, shapes_fit
+from rayserve_infra.rollout.refusals import check_change
+from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.rollout.wait import Watch
 from rayserve_infra.spec.deferred import leaves, map_leaves
 from rayserve_infra.spec.model import Json
@@ -47,8 +48,8 @@ class Rollout:
             return
         self._refuse_foreign(stored)
         declared = await _resolved(self.declared)
-        if self.review.loads and not shapes_fit(declared["rayClusterConfig"], stored["spec"]["rayClusterConfig"]):
-            self._refuse_without_room(declared, await observe(api, goal))
+        if lost_setting(declared, stored["spec"]):
+            self._refuse_doomed(declared, await observe(api, goal))
         if self.service.ray < _FORGETS_OVERRIDES_SINCE:
             texts = (spec.get("serveConfigV2") for spec in (stored["spec"], declared))
             self._reimport = losing_overrides(*(applications_in(parse_config(text)) for text in texts))
@@ -60,10 +61,8 @@ class Rollout:
             require_consent(self.service.adopt)
             self._tell("takes over the RayService that is there")
 
-    def _refuse_without_room(self, declared: Json, snapshot: Snapshot) -> None:
-        if self.service.upgrade_strategy == "new_cluster" and surely_starts_a_cluster(declared, snapshot):
-            found = check_this_switch(self.review.loads, self.review.neighbours, lasting_pods(snapshot))
-            refuse_errors(judged(found, self.service.checks))
+    def _refuse_doomed(self, declared: Json, snapshot: Snapshot) -> None:
+        refuse_errors(judged(check_change(self.service, self.review, declared, snapshot), self.service.checks))
 
     async def _forecast(self, api: Api, goal: Goal) -> None:
         try:
@@ -73,7 +72,7 @@ class Rollout:
             return
         self._refuse_foreign(snapshot.service)
         declared = await _resolved(self.declared)
-        self._refuse_without_room(declared, snapshot)
+        self._refuse_doomed(declared, snapshot)
         if snapshot.is_upgrading and snapshot.active:
             snapshot = replace(snapshot, serve=None)
             with suppress(Refusal):

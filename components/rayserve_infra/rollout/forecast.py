@@ -9,7 +9,7 @@ from rayserve_infra.manifests.offers import gpus_in, worker_bounds
 from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.rollout.config import applications_in, parse_config
 from rayserve_infra.rollout.differences import config_difference
-from rayserve_infra.rollout.objects import HEAD_GROUP, holds, is_up, pod_range
+from rayserve_infra.rollout.objects import is_up, pod_range
 from rayserve_infra.rollout.snapshot import Snapshot, shapes_fit
 from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.groups import Group
@@ -63,20 +63,6 @@ def surely_starts_a_cluster(declared: Json, snapshot: Snapshot) -> bool:
     # A Secret's name is unknown only when it is replaced.
     unsure = any(value == UNKNOWN and not _follows_others(at) for at, value in leaves(cluster))
     return bool(running) and not (declared.get("suspend") or unsure or shapes_fit(cluster, running["spec"]))
-
-
-def lasting_pods(snapshot: Snapshot) -> list[Json]:
-    """The specs of the running cluster's pods, less the idle ones that its autoscaler may still stop."""
-    scales, lasting = snapshot.active["spec"].get("enableInTreeAutoscaling"), []
-    for group in pod_groups(snapshot.active["spec"]):
-        pods = [
-            pod
-            for pod in snapshot.pods_of(snapshot.active, group.get("groupName", HEAD_GROUP))
-            if pod["spec"].get("nodeName")
-        ]
-        busy = sum(holds(pod, "Ready") for pod in pods)
-        lasting += pods[: max(busy, worker_bounds(group)[0])] if scales and "groupName" in group else pods
-    return [pod["spec"] for pod in lasting]
 
 
 def _follows_others(at: tuple[str | int, ...]) -> bool:

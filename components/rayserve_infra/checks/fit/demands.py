@@ -16,6 +16,7 @@ from rayserve_infra.spec.serve import ServeConfig
 
 _Resources = Mapping[str, float]
 _Selector = Mapping[str, str]
+_STEP_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Demand:
     strategy: str | None = None
     per_pod: int | None = None
     surge_percent: int = 0
+    step_share: float = _STEP_SHARE
+    """How many of its replicas an update restarts at a time."""
 
 
 def demands(config: ServeConfig, ray: Version) -> list[Demand]:
@@ -88,7 +91,8 @@ def _demand(who: str, at: Location, options: DeploymentOptions) -> Demand:
     if scaling := options.autoscaling_config:
         least, most = 1 if scaling.min_replicas is None else scaling.min_replicas, scaling.max_replicas
     strategy, per_pod = options.placement_group_strategy if bundles else None, options.max_replicas_per_node
-    return Demand(who, at, (*at, size_key), parts, least, most, strategy, per_pod, options.max_surge_percent or 0)
+    update = options.max_surge_percent or 0, options.rolling_update_percentage or _STEP_SHARE
+    return Demand(who, at, (*at, size_key), parts, least, most, strategy, per_pod, *update)
 
 
 def _llm_demands(app: str, at: Location, args: LlmArgs, ray: Version) -> Iterator[Demand]:

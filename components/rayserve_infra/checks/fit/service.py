@@ -1,6 +1,6 @@
 """One service's fit, from its replicas down to its machines."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
@@ -14,15 +14,22 @@ from rayserve_infra.spec.llm import LlmArgs
 from rayserve_infra.spec.values import NEWEST_RAY
 
 
-def review_fit(subject: Subject) -> tuple[list[Finding], list[Load]]:
-    """Also gives the pods that the service puts on pools, for the stack to add up."""
+@dataclass
+class Fit:
+    findings: list[Finding] = field(default_factory=list)
+    loads: list[Load] = field(default_factory=list)
+    """The pods that the service puts on pools, for the stack to add up."""
+    cluster: Cluster | None = None
+
+
+def review_fit(subject: Subject) -> Fit:
     try:
         return _review(subject)
     except NotYetKnown:
-        return [], []
+        return Fit()
 
 
-def _review(subject: Subject) -> tuple[list[Finding], list[Load]]:
+def _review(subject: Subject) -> Fit:
     groups = subject.groups
     is_open = sum(map(_offers_what_it_likes, groups)) > 0
     ceilings = offers(subject.cluster)
@@ -55,7 +62,7 @@ def _review(subject: Subject) -> tuple[list[Finding], list[Load]]:
         # KubeRay moves the traffic once the replicas run, even with pods missing.
         to_serve = needed if needed and is_sized and None not in (d.least for d in cluster.demands) else least
         loads[index] = replace(load, least=least, most=ceilings[index].most_pods, to_serve=to_serve)
-    return findings + replicas, list(loads.values())
+    return Fit(findings + replicas, list(loads.values()), cluster if fit else None)
 
 
 def _load(subject: Subject, pods: Pods) -> Load | None:
