@@ -10,7 +10,7 @@ from sandbox.system import wait_for
 CLIENT = """
 for _ in $(seq 3000); do
   [ -e /stop ] && break
-  timeout 20 wget -qO- ${2:+--post-data="$2"} "$1" 2>&1 || echo " LOST"; echo
+  timeout 20 wget -qO- --header="Content-Type: application/json" ${2:+--post-data="$2"} "$1" 2>&1 || echo " LOST"; echo
   sleep 0.2
 done
 rm -f /stop
