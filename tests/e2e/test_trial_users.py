@@ -131,6 +131,7 @@ def test_a_reader_previews_a_change_and_the_comment_tells_it(trial, reader, tmp_
         (tmp_path / f"{name}.json").write_bytes(done.stdout)
         return tmp_path / f"{name}.json"
 
+    trial.up()
     version = trial.get("rayservice", "trial")["metadata"]["generation"]
     previews = [
         preview("same"),
