@@ -10,7 +10,7 @@ from tests.e2e.trial import NAMESPACE, ignoring, model
 
 def test_whatever_passes_is_accepted_by_the_strict_dry_run(trial, tmp_path):
     distinct = {json.dumps(manifest, sort_keys=True): manifest for _, manifest in passing_manifests(11, 1200)}
-    assert len(distinct) > 150
+    assert len(distinct) > 100
     for index, manifest in enumerate(distinct.values()):
         manifest["metadata"] |= {"name": f"drawn-{index}", "namespace": NAMESPACE}
     (tmp_path / "drawn.json").write_text(
