@@ -11,6 +11,7 @@ from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.importers.serve import with_extras
 from rayserve_infra.manifests.offers import worker_bounds
 from rayserve_infra.manifests.stamps import pod_groups
+from rayserve_infra.rollout.config import applications_in
 from rayserve_infra.rollout.forecast import surely_starts_a_cluster
 from rayserve_infra.rollout.objects import HEAD_GROUP, holds
 from rayserve_infra.rollout.snapshot import Snapshot, shapes_fit
@@ -27,8 +28,19 @@ def check_change(service: ServiceSpec, review: Review, declared: Json, snapshot:
             yield from check_this_switch(review.loads, review.neighbours, _lasting_pods(snapshot))
     elif review.cluster and not service.suspended and _runs_its_config(declared, snapshot):
         with suppress(Refusal):
-            running = demands(parse(ServeConfig, with_extras(snapshot.config)), service.ray)
+            running = demands(parse(ServeConfig, _with_live_counts(snapshot)), service.ray)
             yield from check_update(review.cluster, running)
+
+
+def _with_live_counts(snapshot: Snapshot) -> Json:
+    """The running config, which may leave a count to the code or to autoscaling."""
+    config = with_extras(snapshot.config)
+    live = {(app, name): len(found.get("replicas", ())) for app, name, found in snapshot.deployments()}
+    for app, application in applications_in(config).items():
+        for entry in application.get("deployments") or ():
+            if replicas := live.get((app, entry.get("name"))):
+                entry |= {"num_replicas": replicas, "autoscaling_config": None}
+    return config | ({"target_capacity": None} if any(live.values()) else {})
 
 
 def _runs_its_config(declared: Json, snapshot: Snapshot) -> bool:
