@@ -2,10 +2,15 @@ import re
 
 import pytest
 
+from rayserve_infra.checks.review import review_settings
 from rayserve_infra.checks.rules import RULES
+from rayserve_infra.manifests.patch import merged
+from rayserve_infra.spec.service import Checks
 from tests.builders import CHECKOUT
 from tests.checks.cases import CASES, WITH_FILES
 from tests.checks.stacks import findings, rules
+from tests.e2e.trial import POOLS, SERVICE
+from tests.faults import FAULTS
 
 
 @pytest.mark.parametrize(
@@ -28,3 +33,9 @@ def test_every_rule_that_the_checks_name_is_listed():
     named = {name for file in sources for name in re.findall(r'(?:Finding|warning)\(\s*"([a-z-]+)"', file.read_text())}
     assert len(named) > 40
     assert named <= RULES.keys()
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_of_the_live_tests_gets_past_the_checks(name):
+    stack = {"context": "kind", "pools": POOLS, "services": {"trial": merged(SERVICE, FAULTS[name].edit)}}
+    assert [finding for finding in review_settings(stack, Checks()).findings if finding.severity == "error"] == []

@@ -52,8 +52,9 @@ def test_counts_and_the_serve_services_settings_change_in_place(trial):
 
 def test_with_no_spare_gpu_recreate_gets_through_and_a_ceiling_then_rises_in_place(trial):
     whole_pool = [worker(gpus=4, min_replicas=0, max_replicas=1), {"env": {"EDITION": "next"}}]
-    assert "this change starts a second cluster, but pool `gpu`" in trial.preview(*whole_pool, succeeds=False)
-    assert "a second cluster starts" in trial.preview(*whole_pool, ignoring("no-room-to-upgrade"))
+    refusal = trial.preview(*whole_pool, model(num_replicas=1), succeeds=False)
+    assert "this change starts a second cluster, but pool `gpu`" in refusal
+    assert "a second cluster starts" in trial.preview(*whole_pool)
     recreate = {"upgrade_strategy": "recreate"}
     assert "downtime" in trial.preview(*whole_pool, recreate)
     trial.up(*whole_pool, recreate)

@@ -58,6 +58,7 @@ class Own:
 
 def test_a_running_service_is_imported_and_taken_over_with_no_request_lost(trial, tmp_path):
     live, url = trial.live, f"http://by-hand-serve-svc.{NAMESPACE}.svc:8000/"
+    trial.up()
     (tmp_path / "by-hand.yaml").write_text(BY_HAND)
     trial.kubectl("apply", f"--filename={tmp_path / 'by-hand.yaml'}")
     trial.kubectl("wait", "--for=condition=Ready", "--timeout=300s", "rayservice/by-hand")
