@@ -103,7 +103,7 @@ def ray_resources(group: Json) -> dict[str, float]:
 
 def _may_see_gpus(pod: Json, ray: Json) -> bool:
     """By a way that KubeRay does not count. Ray then counts the cards itself."""
-    sizes, variables = ray.get("resources", {}), [entry["name"] for entry in ray.get("env", [])]
+    sizes, variables = ray.get("resources", {}), [entry["name"] for entry in ray.get("env") or []]
     is_shown = "NVIDIA_VISIBLE_DEVICES" in variables or "nvidia" in str(pod.get("runtimeClassName"))
     return is_shown or "claims" in sizes or any("gpu" in name for name in sizes.get("limits", {}))
 
