@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import settings
 
@@ -19,3 +21,10 @@ def kube():
 def shell(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     return Shell(tmp_path, capsys)
+
+
+@pytest.fixture(autouse=True)
+def whole_tracebacks():
+    """A dynamic provider turns them off for its process, which here is the tests'."""
+    yield
+    vars(sys).pop("tracebacklimit", None)

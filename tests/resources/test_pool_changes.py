@@ -1,6 +1,5 @@
 """What a pool reads from its cluster: before an edit, and before it is deleted."""
 
-import sys
 import traceback
 
 import pulumi
@@ -95,7 +94,6 @@ def delete(kube):
 
 
 def test_a_pool_that_a_service_still_declares_is_kept_with_no_traceback(kube, monkeypatch):
-    monkeypatch.setattr(sys, "tracebacklimit", 1000, raising=False)
     kube.objects |= ray_objects(OLD)
     with pytest.raises(Refusal, match="the RayService default/text still asks for it") as raised:
         delete(kube)

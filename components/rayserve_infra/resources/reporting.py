@@ -1,5 +1,6 @@
 """Showing findings through Pulumi."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -11,6 +12,16 @@ from rayserve_infra.findings import Finding, Refusal
 def warn(findings: Iterable[Finding], about: pulumi.Resource | None = None) -> None:
     for finding in findings:
         pulumi.log.warn(str(finding), about)
+
+
+@contextmanager
+def refusals_end_the_step() -> Iterator[None]:
+    """For a dynamic provider, whose error Pulumi prints with its traceback. Its process serves nothing else."""
+    try:
+        yield
+    except Refusal as refusal:
+        sys.tracebacklimit = 0
+        raise refusal from None
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from rayserve_infra.kube.api import Api, connect
 from rayserve_infra.kube.credentials import Credentials
 from rayserve_infra.kube.nodes import edit_node, read_node
 from rayserve_infra.manifests.node_marks import Marks, marking, unmarking
+from rayserve_infra.resources.reporting import refusals_end_the_step
 
 Props = dict[str, Any]
 T = TypeVar("T")
@@ -71,7 +72,8 @@ def _each_node(props: Props, nodes: Iterable[str], work: Callable[[Api, str], Aw
         async with connect(Credentials(props.get("kubeconfig"), props.get("context"))) as api:
             return [await work(api, node) for node in nodes]
 
-    return asyncio.run(run())
+    with refusals_end_the_step():
+        return asyncio.run(run())
 
 
 def _needs_edit(holder: str, olds: Props, news: Props) -> bool:

@@ -5,16 +5,15 @@ program no longer names. Users' state names this module and `VacancyProvider`: b
 """
 
 import asyncio
-import sys
 import uuid
 from typing import Any
 
 from pulumi import dynamic
 
-from rayserve_infra.findings import Refusal
 from rayserve_infra.kube.api import connect
 from rayserve_infra.kube.credentials import Credentials
 from rayserve_infra.kube.pool_users import until_vacated
+from rayserve_infra.resources.reporting import refusals_end_the_step
 
 Props = dict[str, Any]
 # For a service that is not waited for: a new node, a large image, and the model's load.
@@ -43,9 +42,5 @@ class VacancyProvider(dynamic.ResourceProvider):
             async with connect(Credentials(_props.get("kubeconfig"), _props.get("context"))) as api:
                 await until_vacated(api, _props["selector"], TIMEOUT_S)
 
-        try:
+        with refusals_end_the_step():
             asyncio.run(wait())
-        except Refusal as refusal:
-            # Pulumi prints a provider's error with its traceback. This process serves nothing but providers.
-            sys.tracebacklimit = 0
-            raise refusal from None
