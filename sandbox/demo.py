@@ -13,7 +13,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from sandbox import project
 from sandbox.cluster import control
 from sandbox.parts.packages import KUBECTL
-from sandbox.parts.part import Part
+from sandbox.parts.part import Part, get_all
 from sandbox.project import Project
 from sandbox.system import CACHE, SandboxError, locked, run, step
 
@@ -81,8 +81,7 @@ def _announce(minutes_to_deploy: float, *parts: Part) -> None:
 def _on_local_cluster() -> Project:
     cluster = control.LocalCluster("demo")
     _announce(1 if cluster.running else 3, *control.PARTS, *project.PARTS)
-    for part in project.PARTS:
-        part.get()
+    get_all(*project.PARTS, *control.PARTS)
     cluster.start()
     stack = Project(cluster.project_folder, cluster.kubeconfig)
     stack.configure("dev", project.local_sources("embedder"))

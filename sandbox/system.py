@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -63,7 +64,7 @@ def step(title: str) -> Iterator[None]:
     print(f"==> {title}", flush=True)
     started = time.monotonic()
     yield
-    print(f"    done in {time.monotonic() - started:.0f} s", flush=True)
+    print(f"    {title.partition(' (')[0]}: done in {time.monotonic() - started:.0f} s", flush=True)
 
 
 @contextmanager
@@ -74,6 +75,7 @@ def locked(name: str) -> Iterator[None]:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            print(f"Waiting for another run that is using {name}.", flush=True)
+            if threading.current_thread() is threading.main_thread():
+                print(f"Waiting for another run that is using {name}.", flush=True)
             fcntl.flock(file, fcntl.LOCK_EX)
         yield

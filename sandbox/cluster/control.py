@@ -12,6 +12,7 @@ from sandbox.cluster.isolation import refuse_covered
 from sandbox.parts.builds import OPERATOR
 from sandbox.parts.images import IMAGES, RAY_ROOT
 from sandbox.parts.packages import KUBECTL, KUBERNETES, RUNTIME
+from sandbox.parts.part import get_all
 from sandbox.parts.weights import WEIGHTS
 from sandbox.system import CACHE, CHECKOUT, SandboxError, kill, processes_with, step, wait_for
 
@@ -45,8 +46,7 @@ class LocalCluster:
         if self.running:
             return
         self.stop()
-        for part in PARTS:
-            part.get()
+        get_all(*PARTS)
         with step("Starting the local cluster: a CPU node and a GPU node"):
             self.folder.mkdir(parents=True, mode=0o700)
             log = self.folder / "init.log"

@@ -41,7 +41,10 @@ def _go(*arguments: str | Path, cwd: Path | None = None, **env: str) -> str:
     env |= {
         "GOPATH": str(CACHE / "go"),
         "GOCACHE": str(CACHE / "go" / "build-cache"),
-        "GOFLAGS": "-buildvcs=false -modcacherw -trimpath",
+        "GOFLAGS": "-buildvcs=false -modcacherw -trimpath -gcflags=all=-dwarf=false",
+        # The compiler then collects garbage less often, and stays within a laptop's memory.
+        "GOGC": "400",
+        "GOMEMLIMIT": "2GiB",
         "CGO_ENABLED": "0",
     }
     return run(_go_program(), *arguments, env=env, cwd=cwd)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sandbox.parts.part import Part
-from sandbox.system import CACHE, run
+from sandbox.system import CACHE, locked, run
 
 
 def install_conda(specs: Sequence[str], prefix: Path, only: str = "") -> None:
@@ -19,7 +19,8 @@ def install_conda(specs: Sequence[str], prefix: Path, only: str = "") -> None:
         records = [record for record in records if record.name.normalized.startswith(only)]
         await rattler.install(records, prefix, cache_dir=CACHE / "conda" / "packages", show_progress=False)
 
-    asyncio.run(install())
+    with locked("conda"):
+        asyncio.run(install())
 
 
 def unpack_debian(packages: Sequence[str], root: Path, *, beside_host: bool) -> None:

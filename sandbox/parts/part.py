@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 
 from sandbox.system import CACHE, locked, step
 
@@ -37,3 +38,23 @@ class Part:
                     self.make(self.folder)
                 (self.folder / ".complete").touch()
         return self.folder
+
+
+def get_all(*parts: Part) -> None:
+    """Side by side, so that the downloads run while the compilers do."""
+    failures: list[Exception] = []
+
+    def get(part: Part) -> None:
+        try:
+            part.get()
+        except Exception as error:
+            failures.append(error)
+
+    # An executor's threads would hold up Ctrl-C.
+    threads = [Thread(target=get, args=(part,), daemon=True) for part in set(parts) if not part.ready]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if failures:
+        raise failures[0]
