@@ -4,9 +4,12 @@ import shlex
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from rayserve_infra.spec.deferred import when_known
 from rayserve_infra.spec.service import ServiceSpec
 
 HEAD_PORTS = {"gcs-server": 6379, "dashboard": 8265, "client": 10001}
+METRICS_PORTS = (8080, 44217, 44227)
+"""Of every pod, and of the head's autoscaler and dashboard."""
 TOKEN_KEY = "auth_token"
 
 
@@ -35,7 +38,7 @@ class Addresses:
         return "https" if self.service.http_options.ssl_certfile else "http"
 
     @property
-    def _published(self) -> dict[str, int]:
+    def published(self) -> dict[str, int]:
         """A patch may publish a port of the pods under another number."""
         patched = self.service.patch.get("spec", {}).get("serveService") or {}
         chosen = {port.get("name"): port.get("port") for port in (patched.get("spec") or {}).get("ports") or []}
@@ -43,7 +46,7 @@ class Addresses:
 
     @property
     def url(self) -> str:
-        return f"{self.scheme}://{self.serve_service}.{self.namespace}.svc:{self._published['serve']}"
+        return f"{self.scheme}://{self.serve_service}.{self.namespace}.svc:{self.published['serve']}"
 
     @property
     def urls(self) -> dict[str, str]:
@@ -51,8 +54,21 @@ class Addresses:
         return {app.name: self.url + quote(str(app.route_prefix)) for app in routed}
 
     @property
+    def external_url(self) -> object:
+        route = next(iter(self.service.expose.routes.values()), None)
+        return route and when_known(route.host, lambda host: f"{route.scheme}://{host}")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For a client's `envFrom`."""
+        found = {"RAY_SERVE_URL": self.url, "RAY_SERVE_GRPC_ADDRESS": self.grpc_address}
+        found |= {"RAY_ADDRESS": self.client_address, "RAY_DASHBOARD_URL": self.dashboard_url}
+        found["RAY_AUTH_MODE"] = "token" if self.service.uses_token else "disabled"
+        return {name: value for name, value in found.items() if value}
+
+    @property
     def grpc_address(self) -> str | None:
-        port = self._published.get("serve-grpc")
+        port = self.published.get("serve-grpc")
         return f"{self.serve_service}.{self.namespace}.svc:{port}" if port else None
 
     @property
@@ -65,7 +81,7 @@ class Addresses:
 
     @property
     def forward_serve_command(self) -> str:
-        return self._kubectl("port-forward", f"service/{self.serve_service}", f"8000:{self._published['serve']}")
+        return self._kubectl("port-forward", f"service/{self.serve_service}", f"8000:{self.published['serve']}")
 
     @property
     def forward_dashboard_command(self) -> str:

@@ -8,8 +8,20 @@ from pydantic import Field, NonNegativeInt, PlainValidator, model_validator
 
 from rayserve_infra.spec.deferred import Deferred
 from rayserve_infra.spec.model import Data, Model, Text, invalid, text
+from rayserve_infra.spec.pods import Volume
 from rayserve_infra.spec.pools import PoolDescription
-from rayserve_infra.spec.values import Cpu, EnvName, Image, LabelKey, LabelValue, Memory, Name, ResourceName, amount
+from rayserve_infra.spec.values import (
+    Cpu,
+    EnvName,
+    Image,
+    LabelKey,
+    LabelValue,
+    Memory,
+    Name,
+    ObjectName,
+    ResourceName,
+    amount,
+)
 
 # The rest is for DaemonSets, and for a kubelet that reserves more than the least that it may.
 _USABLE = Decimal("0.75")
@@ -24,11 +36,11 @@ class SecretKey(Model):
     key: str
 
 
-def _env_value(value: object) -> object:
+def text_or_secret_key(value: object) -> object:
     return SecretKey.model_validate(value) if isinstance(value, Mapping | SecretKey) else text(value)
 
 
-Env = Mapping[EnvName, Annotated[str | Deferred | SecretKey, PlainValidator(_env_value)]]
+Env = Mapping[EnvName, Annotated[str | Deferred | SecretKey, PlainValidator(text_or_secret_key)]]
 
 
 class PoolLike(Protocol):
@@ -63,6 +75,12 @@ class Group(Model):
     env: Env = Field(default_factory=dict)
     """Added to the service's variables."""
     env_from_secrets: Sequence[Text] = ()
+    volumes: Sequence[Volume] = ()
+    """Added to the service's."""
+    priority_class: ObjectName | None = None
+    """Left out, the service's."""
+    runtime_class: ObjectName | None = None
+    """Left out, the pool's, for a pod with GPUs."""
     pod_patch: Mapping[str, Data] = Field(default_factory=dict)
     """Merged into the pod template. The Ray container is named `ray`."""
 

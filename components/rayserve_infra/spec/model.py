@@ -89,15 +89,25 @@ def _data(value: object) -> object:
     raise invalid(f"holds a {type(value).__name__}", "use only text, numbers, booleans, lists and mappings")
 
 
-def matching(pattern: str, what: str, help: str, rule: str = "invalid-setting") -> AfterValidator:
-    """Checks known text. A deferred value passes."""
+def matching(pattern: str, what: str, help: str, rule: str = "invalid-setting", quoted: bool = True) -> AfterValidator:
+    """Checks known text. A deferred value passes. Text that may hold a secret is not `quoted` in the error."""
 
     def check(value: object) -> object:
         if isinstance(value, str) and not re.fullmatch(pattern, value, re.ASCII):
-            raise invalid(f"{value!r} is not {what}", help, rule)
+            raise invalid(f"{value!r} is not {what}" if quoted else f"is not {what}", help, rule)
         return value
 
     return AfterValidator(check)
+
+
+def switch(model: type[Model]) -> BeforeValidator:
+    """Lets `true` stand for the model with its defaults, and `false` for none."""
+
+    def read(value: object) -> object:
+        word = str(value).lower() if isinstance(value, bool | str) else None
+        return {} if word == "true" else None if word == "false" else value
+
+    return BeforeValidator(read, json_schema_input_type=model | bool | None)
 
 
 _SECURE = {"type": "object", "required": ["secure"]}

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from packaging.version import Version
 from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
 
 from rayserve_infra.findings import Location
+from rayserve_infra.spec.availability import Availability, FaultTolerance
 from rayserve_infra.spec.groups import Env, Group, Head, PoolLike, WorkerGroup
-from rayserve_infra.spec.model import Data, Model, Text, invalid
+from rayserve_infra.spec.model import Data, Model, Text, invalid, switch
+from rayserve_infra.spec.monitoring import Monitoring
+from rayserve_infra.spec.network import Expose, NetworkPolicy
+from rayserve_infra.spec.pods import Security, ServiceAccount, Volume
 from rayserve_infra.spec.serve import ServeConfig
-from rayserve_infra.spec.values import Image, Name, Namespace, VersionText, official_ray_version
+from rayserve_infra.spec.values import Image, Name, Namespace, ObjectName, VersionText, official_ray_version
 
 TOKENS_SINCE = Version("2.52.0")
 _Group = TypeVar("_Group", bound=Group)
@@ -79,7 +83,25 @@ class ServiceSpec(ServeConfig):
     env: Env = Field(default_factory=dict)
     env_from_secrets: Sequence[Text] = ()
     """Existing Secrets whose every key becomes a variable."""
+    idle_timeout_s: NonNegativeInt | None = None
+    """How long a worker of a range may be idle before it is stopped. Left out, Ray's 60 s."""
+    volumes: Sequence[Volume] = ()
+    pull_secrets: Sequence[ObjectName] = ()
+    """For the images, beside those of the stack's `registry`."""
+    service_account: Annotated[ServiceAccount | None, switch(ServiceAccount)] = None
+    """Left out, the namespace's default."""
+    priority_class: ObjectName | None = None
+    security: Security = Field(default_factory=Security)
     auth: Auth = Field(default_factory=Auth)
+    availability: Availability = Field(default_factory=Availability)
+    fault_tolerance: Annotated[FaultTolerance | None, switch(FaultTolerance)] = None
+    """Keeps the cluster's state in Redis, so that workers go on serving while the head is replaced."""
+    expose: Expose = Field(default_factory=Expose)
+    """Publishes the applications outside the cluster."""
+    network_policy: Annotated[NetworkPolicy | None, switch(NetworkPolicy)] = None
+    """Shuts out all but the service's own pods, KubeRay, the wait, and those that it names."""
+    monitoring: Annotated[Monitoring | None, switch(Monitoring)] = None
+    """Has Prometheus scrape the pods, and alert."""
     upgrade_strategy: Literal["new_cluster", "recreate"] = "new_cluster"
     """When the pods change. `recreate` stops the old cluster first: it needs no spare GPU, and has downtime."""
     suspended: bool = False
@@ -110,6 +132,13 @@ class ServiceSpec(ServeConfig):
         if self.auth.enabled is None:
             return self.auth.token is not None or self.ray >= TOKENS_SINCE
         return self.auth.enabled
+
+    @property
+    def scales_workers(self) -> bool:
+        return any(group.max_replicas is not None for group in self.workers)
+
+    def image_of(self, group: Group) -> Image:
+        return self.image if group.image is None else group.image
 
     @property
     def head_runs_replicas(self) -> bool:

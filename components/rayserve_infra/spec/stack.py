@@ -9,6 +9,7 @@ from rayserve_infra.spec.groups import PoolLike
 from rayserve_infra.spec.model import Model, Text, invalid, matching
 from rayserve_infra.spec.operator import OperatorSpec
 from rayserve_infra.spec.pools import PoolSpec
+from rayserve_infra.spec.registry import Registry
 from rayserve_infra.spec.service import Checks, ServiceSpec
 from rayserve_infra.spec.values import Namespace
 
@@ -33,6 +34,10 @@ class StackSpec(Model):
     namespace: Namespace = "default"
     """For the services that name none."""
     create_namespaces: bool = True
+    protect: bool = False
+    """Makes Pulumi refuse to delete or replace the services and pools."""
+    registry: Registry = Field(default_factory=Registry)
+    """A mirror and pull secrets, for every image that is deployed."""
     checks: Checks = Field(default_factory=Checks)
     operator: OperatorSpec = Field(default_factory=OperatorSpec)
     pools: Annotated[Mapping[str, PoolSpec], BeforeValidator(_named_by_key)] = Field(default_factory=dict)

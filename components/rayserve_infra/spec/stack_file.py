@@ -15,7 +15,7 @@ from rayserve_infra.spec.stack import StackSpec
 from rayserve_infra.spec.yaml_file import Document, as_text, only_document, read_bytes
 
 PREFIX = f"{CONFIG_NAMESPACE}:"
-_STRUCTURED = ("checks", "operator", "pools", "services")
+_STRUCTURED = ("checks", "operator", "pools", "registry", "services")
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 

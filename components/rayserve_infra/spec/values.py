@@ -1,6 +1,7 @@
 """Names, sizes, images and versions, as Kubernetes and Ray spell them."""
 
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated
 
@@ -18,6 +19,7 @@ LABEL_HELP = "use at most 63 letters, digits, '-', '_' and '.', with a letter or
 _PATH_PART = r"[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*"
 _REGISTRY = r"([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9a-fA-F:]+\])(:\d+)?"
 IMAGE = rf"({_REGISTRY}/)?{_PATH_PART}(/{_PATH_PART})*(:(?P<tag>\w[\w.-]{{0,127}}))?(?P<digest>@\w+:[0-9a-f]{{32,}})?"
+MIRROR = rf"(?=[^/]*[.:]|localhost\b){_REGISTRY}(/{_PATH_PART})*/?"
 IMAGE_HELP = "write it as REGISTRY/NAME:TAG, with a lower-case name, no spaces and no https://"
 
 Name = Annotated[
@@ -27,8 +29,12 @@ Name = Annotated[
     ),
 ]
 Namespace = Annotated[Text, matching(DNS_LABEL, "a namespace's name", f"{_LOWER_CASE}, 63 at most", "bad-name")]
+ObjectName = Annotated[
+    Text, matching(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", "an object's name", f"{_LOWER_CASE}, or '.'", "bad-name")
+]
 LabelKey = Annotated[str, matching(LABEL_KEY, "a label key", LABEL_HELP, "bad-name")]
 LabelValue = Annotated[str, matching(LABEL_VALUE, "a label value", LABEL_HELP, "bad-name")]
+Annotations = Mapping[Annotated[str, matching(f"(?i){LABEL_KEY}", "an annotation's key", LABEL_HELP, "bad-name")], Text]
 EnvName = Annotated[str, matching(r"[A-Za-z_][\w.-]*", "a variable's name", "use letters, digits and '_'")]
 Image = Annotated[Text, matching(IMAGE, "an image reference", IMAGE_HELP, "bad-image")]
 # KubeRay puts these names into a shell command.

@@ -1,0 +1,107 @@
+"""What pods need so that no request is lost when they stop, and no slow start is cut short."""
+
+import math
+from collections.abc import Container, Mapping
+
+from rayserve_infra.manifests.ownership import SERVICE_LABEL, namespaced
+from rayserve_infra.spec.groups import Group, WorkerGroup
+from rayserve_infra.spec.model import Json
+from rayserve_infra.spec.service import ServiceSpec
+
+_CALLBACK = "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"
+_RAYS_DRAIN_S, _RAYS_KEEP_ALIVE_S = 30, 90
+_DRAINS_ITSELF_SINCE = (2, 57)
+_PROBE_PERIOD_S = 2
+_OWN_NODE = (
+    "import ray; ray.init(logging_level=50, log_to_driver=False); print(ray.get_runtime_context().get_node_id())"
+)
+
+
+def deletion_delay(service: ServiceSpec) -> Json:
+    """An old cluster stays until no connection can lead to it, not even an idle one, and its last request is done."""
+    settings, idle_s = service.availability, service.http_options.keep_alive_timeout_s
+    if not settings.enabled:
+        return {}
+    idle_s = _RAYS_KEEP_ALIVE_S if idle_s is None else idle_s
+    return {"rayClusterDeletionDelaySeconds": min(settings.max_connection_age_s + idle_s + settings.drain_s, 2**31 - 1)}
+
+
+def limits_connections(service: ServiceSpec) -> bool:
+    return service.availability.enabled and service.availability.max_connection_age_s > 0
+
+
+def connection_limit(service: ServiceSpec, module: str, folder: str) -> Json:
+    """KubeRay runs a container's `args` before `ray start`, in one shell. A variable would replace the image's own."""
+    variables = {
+        "PYTHONPATH": f'"${{PYTHONPATH:+$PYTHONPATH:}}{folder}"',
+        "RAYSERVE_THEIR_CALLBACK": f'"${_CALLBACK}"',
+        _CALLBACK: f"{module}.middlewares",
+        "RAYSERVE_CONNECTION_AGE_S": service.availability.max_connection_age_s,
+    }
+    return {"args": [" ".join(["export", *(f"{name}={value}" for name, value in variables.items())])]}
+
+
+def availability_patch(service: ServiceSpec, group: Group, patched: Container[object]) -> Json:
+    """Less what the user's patches set in another way."""
+    settings = service.availability
+    if not settings.enabled:
+        return {}
+    ray: Json = {"name": "ray"}
+    if "startupProbe" not in patched and "dashboard-agent-listen-port" not in patched:
+        ray["startupProbe"] = {
+            "httpGet": {"path": "/api/local_raylet_healthz", "port": 52365},
+            "periodSeconds": _PROBE_PERIOD_S,
+            "timeoutSeconds": 5,
+            "failureThreshold": math.ceil(settings.startup_s / _PROBE_PERIOD_S),
+        }
+    if service.ray.release < _DRAINS_ITSELF_SINCE:
+        ray |= {} if "preStop" in patched else {"lifecycle": {"preStop": _drain_by_hand(settings.drain_s)}}
+    elif settings.drain_s != _RAYS_DRAIN_S:
+        ray["env"] = [{"name": "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "value": str(settings.drain_s)}]
+    pod: Json = {"containers": [ray], "terminationGracePeriodSeconds": settings.drain_s + 5}
+    if settings.spread and isinstance(group, WorkerGroup):
+        pod["topologySpreadConstraints"] = [
+            {
+                "topologyKey": "kubernetes.io/hostname",
+                "maxSkew": 1,
+                "whenUnsatisfiable": "ScheduleAnyway",
+                "labelSelector": _workers(service, group.name),
+                "matchLabelKeys": ["ray.io/cluster"],
+            }
+        ]
+    return {"spec": pod}
+
+
+def _drain_by_hand(drain_s: int) -> Json:
+    """An older Ray stops at once on SIGTERM."""
+    flags = f"--reason=DRAIN_NODE_REASON_PREEMPTION --reason-message=stopping --deadline-remaining-seconds={drain_s}"
+    script = f"ray drain-node {flags} --node-id=`python -c '{_OWN_NODE}'` & sleep {drain_s}"
+    return {"exec": {"command": ["bash", "-c", script]}}
+
+
+def _workers(service: ServiceSpec, group: str) -> Json:
+    return {"matchLabels": {SERVICE_LABEL: service.name, "ray.io/node-type": "worker", "ray.io/group": group}}
+
+
+def disruption_budgets(service: ServiceSpec, busy: Mapping[str, int]) -> list[Json]:
+    """`busy` has the pods of each group that are sure to hold a replica. Only those are Ready, and only they count.
+
+    `maxUnavailable` would block every drain, as a RayCluster has no scale for Kubernetes to read.
+    """
+    if not (service.availability.enabled and service.availability.disruption_budget):
+        return []
+    return [
+        namespaced(
+            service,
+            "policy/v1",
+            "PodDisruptionBudget",
+            f"{service.name}.{group}",
+            spec={
+                "selector": _workers(service, group),
+                "minAvailable": pods - 1,
+                "unhealthyPodEvictionPolicy": "AlwaysAllow",
+            },
+        )
+        for group, pods in busy.items()
+        if pods > 1 and service.proxy_location != "HeadOnly"
+    ]

@@ -1,0 +1,21 @@
+"""Prometheus's view of a service."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt
+
+from rayserve_infra.spec.model import Model
+from rayserve_infra.spec.values import LabelKey, LabelValue
+
+
+class Monitoring(Model):
+    prometheus: Literal["operator", "plain"] = "operator"
+    """`operator` makes a PodMonitor and a PrometheusRule. `plain` makes a ConfigMap for Prometheus to mount."""
+    labels: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
+    """On those objects, for Prometheus to select them by."""
+    alerts: bool = True
+    max_error_share: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    """Of an application's requests, over five minutes."""
+    max_queued: PositiveInt = 10
+    """Requests that wait for a replica of one deployment, for five minutes on end."""

@@ -1,0 +1,51 @@
+"""Who a service's pods run as, and what they mount."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from rayserve_infra.spec.model import Model, invalid, matching
+from rayserve_infra.spec.values import Annotations, Memory, ObjectName
+
+_SOURCES = ("claim", "config_map", "secret", "scratch")
+MountPath = Annotated[
+    str, matching(r"(/(?!\.\.?(/|$))[^/:\0]+)+", "a folder to mount on", "give an absolute path with no trailing '/'")
+]
+
+
+class Security(Model):
+    restricted: bool | None = None
+    """Makes the pods pass the `restricted` Pod Security level. Left out, on for Ray's own images, which allow it."""
+    user: PositiveInt = 1000
+    """The user of a restricted pod. The default is that of Ray's images."""
+
+
+class ServiceAccount(Model):
+    name: ObjectName | None = None
+    """One that exists. Left out, one is made with the service's name."""
+    annotations: Annotations = Field(default_factory=dict)
+    """For the one that is made, such as a cloud's workload identity."""
+
+    @model_validator(mode="after")
+    def _only_ours_is_annotated(self) -> Self:
+        if self.name is not None and self.annotations:
+            raise invalid("`name` is an account that exists, which is not annotated from here", "remove one of them")
+        return self
+
+
+class Volume(Model):
+    """A mount in the Ray container, from one source."""
+
+    path: MountPath
+    claim: ObjectName | None = None
+    config_map: ObjectName | None = None
+    secret: ObjectName | None = None
+    scratch: Memory | None = None
+    """An empty folder on the node's disk, of at most this size."""
+    read_only: bool = False
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if len(self.model_fields_set.intersection(_SOURCES)) != 1:
+            raise invalid("needs exactly one source", f"give one of: {', '.join(_SOURCES)}")
+        return self
