@@ -96,7 +96,7 @@ def _on_own_cluster(context: str, model_url: str | None) -> Project:
     if chart := project.given_chart():
         settings["rayserve:operator"] = {"chart": chart}
     if model_url:
-        settings["rayserve:services"] = {"embedder": {"env": {"MODEL_URL": model_url}}}
+        settings["rayserve:services"] = {"embedder": project.model_from(model_url)}
     stack.configure("dev", settings)
     return stack
 

@@ -18,6 +18,7 @@ from sandbox.parts.builds import PROVIDER
 from sandbox.parts.chart import CHART
 from sandbox.parts.images import OPERATOR_IMAGE
 from sandbox.parts.packages import KUBECTL, PULUMI
+from sandbox.parts.weights import SAMPLE_MODEL
 from sandbox.system import CHECKOUT, kill, processes_with, run
 
 PARTS = (PULUMI, KUBECTL, PROVIDER)
@@ -30,12 +31,16 @@ def given_chart() -> str | None:
     return str(Path(chart).resolve()) if chart and not chart.startswith("oci://") else chart
 
 
+def model_from(mirror: str) -> dict[str, Any]:
+    return {"model_files": [SAMPLE_MODEL | {"endpoint": mirror}]}
+
+
 def local_sources(*services: str) -> dict[str, Any]:
     """The stack settings that say where things come from, for a cluster with no route out."""
     return {
         "rayserve:context": CONTEXT,
         "rayserve:operator": {"chart": given_chart() or str(CHART.get()), "image": OPERATOR_IMAGE},
-        "rayserve:services": {name: {"env": {"MODEL_URL": MODEL_URL}} for name in services},
+        "rayserve:services": {name: model_from(MODEL_URL) for name in services},
     }
 
 

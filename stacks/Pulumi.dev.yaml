@@ -6,8 +6,9 @@ config:
   rayserve:services:
     embedder:
       image: rayproject/ray:2.61.0-py311-cpu
-      env:
-        MODEL_URL: https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/751bff37182d3f1213fa05d7196b954e230abad9
+      model_files:
+        - source: hf://Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9
+          include: [tokenizer.json, onnx/model.onnx]
       head:
         cpu: 250m
         memory: 3Gi

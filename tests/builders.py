@@ -6,7 +6,8 @@ import pytest
 
 from rayserve_infra import Application, ServiceSpec
 from rayserve_infra.findings import Refusal, dotted
-from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.ray_service import ray_service
 from rayserve_infra.spec.salvage import salvage_stack
 
 CHECKOUT = Path(__file__).parent.parent

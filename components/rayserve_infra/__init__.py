@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from rayserve_infra.spec.availability import Availability, FaultTolerance
 from rayserve_infra.spec.deployment import (
     AutoscalingConfig,
     AutoscalingPolicy,
@@ -26,7 +27,11 @@ from rayserve_infra.spec.llm import (
     ModelLoadingConfig,
     PlacementGroupConfig,
 )
+from rayserve_infra.spec.model_files import ModelFiles
+from rayserve_infra.spec.monitoring import Monitoring
+from rayserve_infra.spec.network import Expose, HttpRoute, Ingress, LoadBalancer, NetworkPolicy, Peer
 from rayserve_infra.spec.operator import OperatorResources, OperatorSpec
+from rayserve_infra.spec.pods import Security, ServiceAccount, Volume
 from rayserve_infra.spec.pools import (
     AksPoolSpec,
     AutopilotPoolSpec,
@@ -38,6 +43,7 @@ from rayserve_infra.spec.pools import (
     PoolDescription,
     Taint,
 )
+from rayserve_infra.spec.registry import Registry
 from rayserve_infra.spec.runtime import ActorOptions, Fallback, LoggingConfig, Pip, RuntimeEnv, RuntimeEnvConfig, Uv
 from rayserve_infra.spec.serve import (
     Application,
@@ -49,6 +55,7 @@ from rayserve_infra.spec.serve import (
 )
 from rayserve_infra.spec.service import Auth, Checks, ServiceSpec, Wait
 from rayserve_infra.spec.stack import StackSpec
+from rayserve_infra.spec.trust import CaBundle
 
 if TYPE_CHECKING:
     from rayserve_infra.resources.cluster import Cluster
@@ -99,7 +106,9 @@ __all__ = [
     "AutopilotPoolSpec",
     "AutoscalingConfig",
     "AutoscalingPolicy",
+    "Availability",
     "BackpressureConfig",
+    "CaBundle",
     "CallbackConfig",
     "Checks",
     "CloudMirrorConfig",
@@ -112,14 +121,18 @@ __all__ = [
     "EksPoolSpec",
     "ExistingNodePool",
     "ExistingNodesSpec",
+    "Expose",
     "ExtraFiles",
     "Fallback",
+    "FaultTolerance",
     "GangSchedulingConfig",
     "GkePool",
     "GkePoolSpec",
     "GrpcOptions",
     "Head",
     "HttpOptions",
+    "HttpRoute",
+    "Ingress",
     "IngressClsConfig",
     "KarpenterPool",
     "KarpenterPoolSpec",
@@ -127,28 +140,37 @@ __all__ = [
     "LlmApplication",
     "LlmArgs",
     "LlmConfig",
+    "LoadBalancer",
     "LoggingConfig",
     "LoraConfig",
     "Machine",
+    "ModelFiles",
     "ModelLoadingConfig",
+    "Monitoring",
+    "NetworkPolicy",
     "OperatorResources",
     "OperatorSpec",
+    "Peer",
     "Pip",
     "PlacementGroupConfig",
     "Pool",
     "PoolDescription",
     "RayService",
     "ReferencedPool",
+    "Registry",
     "RequestRouterConfig",
     "RuntimeEnv",
     "RuntimeEnvConfig",
     "SecretKey",
+    "Security",
     "ServeStack",
+    "ServiceAccount",
     "ServiceSpec",
     "StackSpec",
     "Taint",
     "TracingConfig",
     "Uv",
+    "Volume",
     "Wait",
     "WorkerGroup",
     "read_stack_settings",

@@ -12,7 +12,7 @@ from sandbox.cluster.isolation import refuse_covered
 from sandbox.parts.builds import OPERATOR
 from sandbox.parts.images import IMAGES, RAY_ROOT
 from sandbox.parts.packages import KUBECTL, KUBERNETES, RUNTIME
-from sandbox.parts.part import get_all
+from sandbox.parts.part import Part, get_all
 from sandbox.parts.weights import WEIGHTS
 from sandbox.system import CACHE, CHECKOUT, SandboxError, kill, processes_with, step, wait_for
 
@@ -42,13 +42,15 @@ class LocalCluster:
     def running(self) -> bool:
         return (self.folder / "ready").exists() and any(self._processes())
 
-    def start(self) -> None:
+    def start(self, *more_images: Part) -> None:
         if self.running:
             return
         self.stop()
-        get_all(*PARTS)
+        get_all(*PARTS, *more_images)
         with step("Starting the local cluster: a CPU node and a GPU node"):
             self.folder.mkdir(parents=True, mode=0o700)
+            for index, part in enumerate((IMAGES, *more_images)):
+                (self.folder / f"images-{index}.tar").symlink_to(part.folder / "images.tar")
             log = self.folder / "init.log"
             with socket.create_server(("127.0.0.1", 0)) as listener, log.open("wb") as output:
                 write_credentials(self.folder, listener.getsockname()[1])

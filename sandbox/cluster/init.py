@@ -12,7 +12,6 @@ from pathlib import Path
 from sandbox.cluster import daemons, isolation
 from sandbox.cluster.layout import NODES, Node
 from sandbox.cluster.relay import relay
-from sandbox.parts.images import IMAGES
 from sandbox.parts.packages import KUBECTL, KUBERNETES, RUNTIME
 from sandbox.system import SandboxError, run, wait_for
 
@@ -51,7 +50,8 @@ class Init:
         self.start(f"{node.name}-containerd", daemons.containerd(node, self.folder))
         address = daemons.containerd_socket(node)
         wait_for("containerd", Path(address).exists, 60)
-        run("ctr", "--address", address, "--namespace=k8s.io", "images", "import", IMAGES.folder / "images.tar")
+        for archive in sorted(self.folder.glob("images-*.tar")):
+            run("ctr", "--address", address, "--namespace=k8s.io", "images", "import", archive)
         self.start(f"{node.name}-kubelet", daemons.kubelet(node, self.folder))
         self.kubectl_until_it_works("wait", "--for=condition=Ready", "--timeout=5s", f"node/{node.name}")
         if node.gpus:

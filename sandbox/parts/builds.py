@@ -14,7 +14,6 @@ from sandbox.parts.part import Part
 from sandbox.system import CACHE, run
 
 KUBERAY_VERSION = "1.8.0"
-OPERATOR_MODULE = f"github.com/ray-project/kuberay/ray-operator@v{KUBERAY_VERSION}"
 
 PROVIDER_VERSION = "4.25.0"
 PROVIDER_PACKAGE = "github.com/pulumi/pulumi-kubernetes/provider/v4"
@@ -54,11 +53,15 @@ def module_source(module: str, cwd: Path) -> Path:
     return Path(json.loads(_go("mod", "download", "-json", module, cwd=cwd))["Dir"])
 
 
-def _build_operator(folder: Path) -> None:
-    _go("install", "-ldflags=-s -w", OPERATOR_MODULE, GOBIN=str(folder))
-    shutil.copytree(
-        module_source(OPERATOR_MODULE, folder) / "config", folder / "config", ignore=shutil.ignore_patterns("samples")
-    )
+def operator_part(version: str) -> Part:
+    module = f"github.com/ray-project/kuberay/ray-operator@v{version}"
+
+    def build(folder: Path) -> None:
+        _go("install", "-ldflags=-s -w", module, GOBIN=str(folder))
+        config = module_source(module, folder) / "config"
+        shutil.copytree(config, folder / "config", ignore=shutil.ignore_patterns("samples"))
+
+    return Part("operator", f"Compiling KubeRay {version}", 3, (module,), build)
 
 
 def _install_released_provider(folder: Path) -> bool:
@@ -90,5 +93,5 @@ def _get_provider(folder: Path) -> None:
         _go("build", "-mod=mod", flags, "-o", folder / "pulumi-resource-kubernetes", ".", cwd=source)
 
 
-OPERATOR = Part("operator", "Compiling the KubeRay operator", 3, (OPERATOR_MODULE,), _build_operator)
+OPERATOR = operator_part(KUBERAY_VERSION)
 PROVIDER = Part("provider", "Getting Pulumi's Kubernetes provider", 10, (PROVIDER_MODULE, PROVIDER_MAIN), _get_provider)

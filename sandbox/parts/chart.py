@@ -5,13 +5,14 @@ It takes the same values as the official chart, for those that the library sets.
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from sandbox.parts.builds import KUBERAY_VERSION, OPERATOR
-from sandbox.parts.images import OPERATOR_IMAGE
+from sandbox.parts.builds import KUBERAY_VERSION, operator_part
+from sandbox.parts.images import operator_image
 from sandbox.parts.part import Part
 
 _MANIFESTS = (
@@ -35,6 +36,7 @@ def _fill_deployment(deployment: dict[str, Any]) -> dict[str, Any]:
     deployment["metadata"]["labels"] = "@merge (dict) .Values.labels .Values.ownLabels@"
     container = deployment["spec"]["template"]["spec"]["containers"][0]
     defaults = {"resources": container["resources"], "ownLabels": {"app.kubernetes.io/name": "kuberay-operator"}}
+    deployment["spec"]["template"]["spec"]["imagePullSecrets"] = "@.Values.imagePullSecrets@"
     container |= {
         "image": "{{ .Values.image.repository }}:{{ .Values.image.tag }}",
         "resources": "@.Values.resources@",
@@ -44,12 +46,12 @@ def _fill_deployment(deployment: dict[str, Any]) -> dict[str, Any]:
     return defaults
 
 
-def _wrap(folder: Path) -> None:
-    config = OPERATOR.get() / "config"
+def _wrap(version: str, folder: Path) -> None:
+    config = operator_part(version).get() / "config"
     shutil.copytree(config / "crd" / "bases", folder / "crds")
-    repository, _, tag = OPERATOR_IMAGE.partition(":")
+    repository, _, tag = operator_image(version).partition(":")
     values: dict[str, Any] = {"image": {"repository": repository, "tag": tag}, "labels": {}}
-    values |= {"featureGates": [], "watchNamespace": [], "env": []}
+    values |= {"featureGates": [], "watchNamespace": [], "env": [], "imagePullSecrets": []}
     (folder / "templates").mkdir()
     for name in _MANIFESTS:
         manifest = yaml.safe_load((config / name).read_bytes())
@@ -63,10 +65,13 @@ def _wrap(folder: Path) -> None:
         template = json.dumps(manifest, indent=1).replace('"@', "{{ ").replace('@"', " | toJson }}")
         (folder / "templates" / Path(name).name).write_text(f"{_PRELUDE}# {name}\n{template}\n")
     (folder / "values.yaml").write_text(yaml.safe_dump(values))
-    chart = {"apiVersion": "v2", "name": "kuberay-operator", "version": KUBERAY_VERSION}
+    chart = {"apiVersion": "v2", "name": "kuberay-operator", "version": version}
     (folder / "Chart.yaml").write_text(yaml.safe_dump(chart))
 
 
-CHART = Part(
-    "chart", "Wrapping the operator's manifests as a chart", 0.1, (OPERATOR.recipe, Path(__file__).read_bytes()), _wrap
-)
+def chart_part(version: str) -> Part:
+    recipe = (version, Path(__file__).read_bytes())
+    return Part("chart", f"Wrapping KubeRay {version} as a chart", 0.1, recipe, partial(_wrap, version))
+
+
+CHART = chart_part(KUBERAY_VERSION)

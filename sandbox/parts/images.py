@@ -12,10 +12,15 @@ from sandbox.parts.packages import RUNTIME, install_conda, unpack_debian
 from sandbox.parts.part import Part
 from sandbox.system import SAMPLE, run
 
+
+def operator_image(version: str) -> str:
+    return f"sandbox.local/kuberay-operator:v{version}"
+
+
 RAY_VERSION = "2.61.0"
 STOCK_IMAGE = f"docker.io/rayproject/ray:{RAY_VERSION}-py311-cpu"
 BAKED_IMAGE = "sandbox.local/embedder:1"
-OPERATOR_IMAGE = f"sandbox.local/kuberay-operator:v{KUBERAY_VERSION}"
+OPERATOR_IMAGE = operator_image(KUBERAY_VERSION)
 BUSYBOX_IMAGE = "sandbox.local/busybox:1"
 NO_WGET_IMAGE = "sandbox.local/no-wget:1"
 OTHER_RAY_IMAGE = "sandbox.local/other-ray:1"

@@ -11,13 +11,16 @@ from sandbox.parts.part import Part
 from sandbox.system import CHECKOUT, SandboxError
 
 _DEV_STACK = yaml.safe_load((CHECKOUT / "stacks" / "Pulumi.dev.yaml").read_bytes())
-_SOURCE = _DEV_STACK["config"]["rayserve:services"]["embedder"]["env"]["MODEL_URL"]
-_FILES = ("tokenizer.json", "onnx/model.onnx")
+[SAMPLE_MODEL] = _DEV_STACK["config"]["rayserve:services"]["embedder"]["model_files"]
+_REVISION = SAMPLE_MODEL["source"].removeprefix("hf://").replace("@", "/resolve/")
+_SOURCE, _FILES = f"https://huggingface.co/{_REVISION}", SAMPLE_MODEL["include"]
 
 
-def _download(folder: Path) -> None:
+def _download(root: Path) -> None:
+    """Into the paths that Hugging Face has them at."""
+    folder = root / _REVISION
     for name in _FILES:
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         try:
             with urlopen(f"{_SOURCE}/{name}", timeout=300) as reply, (folder / name).open("wb") as file:
                 shutil.copyfileobj(reply, file)

@@ -4,7 +4,8 @@ import random
 
 from rayserve_infra.checks.review import review_settings
 from rayserve_infra.findings import has_errors
-from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.ray_service import ray_service
 from rayserve_infra.spec.deferred import Pending, is_deferred, item_at, leaves, map_leaves
 from rayserve_infra.spec.service import Checks
 from tests.checks.cases import CASES

@@ -4,7 +4,8 @@ from copy import deepcopy
 from dataclasses import replace
 
 from rayserve_infra.manifests.code import ship
-from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.ray_service import ray_service
 from rayserve_infra.manifests.stamps import TEMPLATE_ANNOTATION
 from rayserve_infra.rollout.config import parse_config
 from tests.builders import service

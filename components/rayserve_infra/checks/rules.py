@@ -52,7 +52,7 @@ FAMILIES: dict[str, dict[str, Rule]] = {
         "unknown-pool": _fixed("A `pool` that the stack does not declare", "pools"),
         "chart-path": _fixed("An operator chart that cannot be read"),
         "chart-version": _fixed("An operator `version` that differs from its local chart's"),
-        "plain-secret": _fixed("A token in a stack file, in plain text"),
+        "plain-secret": _fixed("A token or Redis's password in a stack file, in plain text"),
         "exposed-secret": _fixed(
             "A secret in the Serve config or a patch, which anyone who reads the RayService would see"
         ),
@@ -76,7 +76,8 @@ FAMILIES: dict[str, dict[str, Rule]] = {
         ),
         "no-room-to-surge": _rule(WARNING, "`max_surge_percent` with no room for one more replica", *_SIZES),
         "update-stuck": _rule(
-            ERROR, "More replicas of a new size, with no room beside the running ones. It needs the cluster."
+            ERROR,
+            "More replicas, or a surge, of a new size, with no room beside the running ones. It needs the cluster.",
         ),
         "gpu-unclaimed": _rule(
             WARNING,
@@ -197,9 +198,18 @@ FAMILIES: dict[str, dict[str, Rule]] = {
         "mount-without-volume": _rule(ERROR, "A mount of a volume that the pod lacks", "pod_patch"),
         "taint-not-tolerated": _rule(ERROR, "A pod that cannot get past its pool's taint", "pools"),
     },
+    "Production": {
+        "shut-out": _rule(
+            ERROR, "A network policy that keeps out KubeRay, or all that `expose` lets in", "network_policy", "operator"
+        ),
+        "no-effect": _rule(EITHER, "`idle_timeout_s` with no range. A warning for Redis with no workers.", "workers"),
+        "model-path": _rule(ERROR, "A variable in `env` that would hide the one of `model_files`", "model_files"),
+        "missing-api": _rule(ERROR, "An HTTPRoute or a PodMonitor whose CRD is not installed. It needs the cluster."),
+        "no-storage": _rule(ERROR, "No StorageClass or free volume for Redis. It needs the cluster."),
+    },
     "Risks": {
         "small-head": _rule(WARNING, "A head with under 2 GiB"),
-        "moving-tag": _rule(WARNING, "In production, an image tag such as `latest`, or none"),
+        "moving-tag": _rule(WARNING, "In production, an image tag such as `latest` or none, or a model's branch"),
         "install-at-start": _rule(WARNING, "In production, `pip`, `uv` or `conda` packages"),
         "open-dashboard": _rule(WARNING, "A LoadBalancer, NodePort or Ingress to the head"),
         "secret-in-plain": _rule(WARNING, "A value in `env` or the Serve config that looks like a secret"),

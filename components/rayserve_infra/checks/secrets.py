@@ -7,10 +7,12 @@ from typing import Any
 from rayserve_infra.findings import Finding, Location
 from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config
 from rayserve_infra.spec.deferred import Pending, leaves
+from rayserve_infra.spec.model import Model
 from rayserve_infra.spec.parsing import config_set_command
 from rayserve_infra.spec.service import ServiceSpec
 from rayserve_infra.spec.stack import StackSpec
 
+_IN_THE_OPEN = ("model_files", "fault_tolerance", "service_account", "expose")
 _SECRET_NAME = (
     r"((.*_)?(TOKEN|PASS|PWD|AUTH|AUTHORIZATION|CREDENTIALS?|CONNECTION_STRING)|.*_SECRET|.*PASS(WOR|W)D|SECRET"
     r"|.*(API|ACCESS|SECRET|PRIVATE|MASTER)_?KEYS?)(_\d+)?"
@@ -44,8 +46,17 @@ def exposed_values(service: ServiceSpec, code: CodeByFolder) -> list[tuple[Locat
     return [
         *leaves(serve_config(service, code)),
         *leaves(dict(service.patch), ("patch",)),
+        *(leaf for key in _IN_THE_OPEN for leaf in _given(getattr(service, key), (key,))),
         *(leaf for at, group in service.groups() for leaf in leaves(dict(group.pod_patch), (*at, "pod_patch"))),
     ]
+
+
+def _given(value: object, at: Location) -> Iterator[tuple[Location, Any]]:
+    for where, leaf in leaves(list(value) if isinstance(value, tuple) else value, at):
+        if isinstance(leaf, Model):
+            yield from _given({key: item for key, item in leaf.given().items() if key != "password"}, where)
+        else:
+            yield where, leaf
 
 
 _INSTEAD = {
@@ -56,6 +67,8 @@ _INSTEAD = {
 
 def exposed_secret(at: Location) -> Finding:
     message = "is a secret, and would stand in the RayService in plain text"
+    if at[0] in _IN_THE_OPEN:
+        return Finding("exposed-secret", at, message, "give a plain value, and keep the credential in a Secret")
     return Finding("exposed-secret", at, message, _INSTEAD[at[:1] == ("patch",) or "pod_patch" in at])
 
 
@@ -69,6 +82,8 @@ def check_stored_secrets(service: ServiceSpec, code: CodeByFolder) -> list[Findi
 def check_plain_tokens(stack: StackSpec) -> Iterator[Finding]:
     """For a stack file."""
     for name, service in stack.services.items():
-        if isinstance(service.auth.token, str):
-            at = ("services", name, "auth", "token")
-            yield Finding("plain-secret", at, "is in plain text", f"run: {config_set_command(at, '--secret ')}")
+        password = service.fault_tolerance and service.fault_tolerance.password
+        for path, value in ((("auth", "token"), service.auth.token), (("fault_tolerance", "password"), password)):
+            if isinstance(value, str):
+                at = ("services", name, *path)
+                yield Finding("plain-secret", at, "is in plain text", f"run: {config_set_command(at, '--secret ')}")

@@ -8,6 +8,7 @@ from typing import Any
 from packaging.version import Version
 
 from rayserve_infra.checks.everything import check_cluster, check_config
+from rayserve_infra.checks.fit.headroom import busy_pods, safe_surges
 from rayserve_infra.checks.fit.nodes import Load
 from rayserve_infra.checks.fit.replicas import Cluster
 from rayserve_infra.checks.fit.service import review_fit
@@ -15,13 +16,15 @@ from rayserve_infra.checks.kubernetes.shape import conform, too_new_for_kuberay
 from rayserve_infra.checks.origins import origin
 from rayserve_infra.checks.patches import check_patches, has_patches
 from rayserve_infra.checks.pools import check_placement
+from rayserve_infra.checks.production import check_production
 from rayserve_infra.checks.secrets import check_stored_secrets
 from rayserve_infra.checks.serve.applications import repeats
 from rayserve_infra.checks.subject import Subject, Unknown, unless_unknown
-from rayserve_infra.findings import Finding, Refusal, warning
+from rayserve_infra.findings import Finding, Location, Refusal, warning
 from rayserve_infra.manifests import placeholder
 from rayserve_infra.manifests.code import ShippedCode, pack, ship
-from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.ray_service import ray_service
 from rayserve_infra.spec.deferred import Pending, is_deferred, map_leaves
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.operator import OperatorSpec
@@ -38,17 +41,21 @@ class Review:
     neighbours: list[Load] = field(default_factory=list)
     cluster: Cluster | None = None
     """Its replicas and pods, if they are known to fit."""
+    surges: dict[Location, int] = field(default_factory=dict)
+    """For the deployments that set none, and have the room."""
+    busy_pods: dict[str, int] = field(default_factory=dict)
 
 
 def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: dict[Path | str, ShippedCode]) -> Review:
     """`packed` has the folders that other services ship, and gains this one's."""
-    review = Review([*_check_settings(service, operator), *check_placement(service)])
+    production = dict.fromkeys(check_production(service, operator))
+    review = Review([*_check_settings(service, operator), *check_placement(service), *production])
     shipped = _pack(service, packed, review)
     version = Version(operator.version) if operator and (operator.install or "version" in operator.given()) else None
     try:
         # No rule reads the Serve config's text, which is slow to write.
         bare = service.model_copy(update={"applications": [placeholder.PLACEHOLDER.model_copy(update={"code": None})]})
-        manifest = ray_service(bare, Companions(shipped, Pending(), Pending()))
+        manifest = ray_service(bare, Companions(shipped, Pending(), Pending(), Pending()))
     except (AttributeError, KeyError, TypeError) as error:
         message = f"after the patches, a part that a RayService needs is missing or has the wrong form ({error})"
         help = "check the shape of each patch, and that its group names exist"
@@ -64,7 +71,11 @@ def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: d
     if not any(finding.rule == "unknown-pool" for finding in review.findings):
         fit = review_fit(subject)
         findings += fit.findings
-        review.cluster, loads = fit.cluster, [] if service.suspended else fit.loads
+        loads = [] if service.suspended else fit.loads
+        if fit.cluster:
+            review.surges, review.busy_pods = safe_surges(service, fit.cluster), busy_pods(fit.cluster)
+            demands = [replace(d, surge_percent=review.surges.get(d.at, d.surge_percent)) for d in fit.cluster.demands]
+            review.cluster = replace(fit.cluster, demands=demands)
         review.loads = [replace(one, at=origin(service, manifest, one.at)) for one in loads]
     review.findings += dict.fromkeys(replace(f, location=origin(service, manifest, f.location)) for f in findings)
     review.findings += check_stored_secrets(service, shipped)

@@ -55,6 +55,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     render.add_argument("path", metavar="PATH", type=Path, help="a stack file")
 
+    images = commands.add_parser(
+        "images",
+        help="list the images that a stack deploys",
+        epilog="Exits with 1 if the stack has an error, and the list may then lack an image.",
+    )
+    images.add_argument("path", metavar="PATH", type=Path, help="a stack file")
+    images.add_argument("--sources", action="store_true", help="put each image's source before its name in the mirror")
     importer = commands.add_parser(
         "import",
         help="print a stack file for a service that you have",

@@ -8,14 +8,19 @@ import yaml
 
 from rayserve_infra.checks.files import review_file
 from rayserve_infra.checks.rules import RULES
+from rayserve_infra.checks.service import Review
 from rayserve_infra.cli.check import as_text
 from rayserve_infra.findings import has_errors
 from rayserve_infra.manifests.addresses import TOKEN_KEY, Addresses
-from rayserve_infra.manifests.companions import address_map, code_maps
+from rayserve_infra.manifests.companions import address_map, companion_objects
 from rayserve_infra.manifests.environment import deferred_variables
-from rayserve_infra.manifests.ray_service import Companions, ray_service
-from rayserve_infra.manifests.serve_config import CodeByFolder, GoSafeDumper
+from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.ray_service import ray_service
+from rayserve_infra.manifests.redis import PASSWORD_KEY
+from rayserve_infra.manifests.serve_config import GoSafeDumper
+from rayserve_infra.manifests.surge import with_surge
 from rayserve_infra.spec.deferred import Pending, map_leaves
+from rayserve_infra.spec.groups import SecretKey
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.service import ServiceSpec
 from rayserve_infra.spec.stack import StackSpec
@@ -36,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
     objects = []
     for service in stack.placed_services():
         has_version = ("services", service.name, "ray_version") not in versions
-        objects += _objects(service, review.services[service.name].code, has_version)
+        objects += _objects(stack, service, review.services[service.name], has_version)
     plain = map_leaves(objects, lambda _, value: value.shown if isinstance(value, Pending) else value)
     yaml.dump_all(plain, sys.stdout, _Dumper, explicit_start=True, sort_keys=False, allow_unicode=True, width=1000)
     return int(has_errors(others))
@@ -48,11 +53,15 @@ def _say(*lines: str) -> None:
 
 
 def _secret_names(service: ServiceSpec) -> tuple[str | None, str]:
-    return None if service.auth.token is None else f"{service.name}-own-token", f"{service.name}-env"
+    """A scraper needs a token that stays the same."""
+    is_kept = service.auth.token is not None or service.monitoring
+    return f"{service.name}-own-token" if is_kept else None, f"{service.name}-env"
 
 
-def _objects(service: ServiceSpec, code: CodeByFolder, has_version: bool) -> list[Json]:
-    manifest = ray_service(service, Companions(code, *_secret_names(service)))
+def _objects(stack: StackSpec, service: ServiceSpec, review: Review, has_version: bool) -> list[Json]:
+    token, env = _secret_names(service)
+    companions = Companions(review.code, token, env, f"{service.name}-redis", stack.registry)
+    manifest = ray_service(with_surge(service, review.surges), companions)
     cluster = manifest["spec"]["rayClusterConfig"]
     if not has_version:
         cluster["rayVersion"] = "<fill: the version of Ray>"
@@ -60,7 +69,8 @@ def _objects(service: ServiceSpec, code: CodeByFolder, has_version: bool) -> lis
     if auth.get("secretName", "") is None:
         del auth["secretName"]
     at = Addresses(service, map_leaves(service.namespace, lambda _, name: getattr(name, "shown", name)))
-    return [*code_maps(service, code), manifest, address_map(service, at.url, at.client_address, at.dashboard_url)]
+    parts = companion_objects(service, companions, review.busy_pods, stack.operator, [])
+    return [*parts, manifest, address_map(service, at.variables)]
 
 
 def _left_out(stack: StackSpec) -> Iterator[str]:
@@ -76,6 +86,11 @@ def _left_out(stack: StackSpec) -> Iterator[str]:
         token, env = _secret_names(service)
         if keys := ", ".join(deferred_variables(service)):
             yield f"the Secret {env}; make it with the keys {keys}"
+        redis = service.fault_tolerance
+        if redis and (redis.deploys_redis or not isinstance(redis.password, SecretKey | None)):
+            yield f"the Secret {service.name}-redis; make it with the key {PASSWORD_KEY}"
+        if service.network_policy and service.network_policy.api_server is None:
+            yield f"the API server's addresses in the network policy of `{service.name}`"
         if service.uses_token:
             yield (
                 f"the Secret {token}; make it with the key {TOKEN_KEY}"

@@ -4,7 +4,8 @@ from rayserve_infra.findings import Refusal
 from rayserve_infra.importers.difference import difference
 from rayserve_infra.importers.groups import ImportedGroup
 from rayserve_infra.importers.source import mapping, mappings
-from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.ray_service import ray_service
 from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.spec.deferred import Pending, map_leaves
 from rayserve_infra.spec.model import Json

@@ -18,7 +18,7 @@ from rayserve_infra.manifests.stamps import SETTINGS_ANNOTATION, TEMPLATE_ANNOTA
 from rayserve_infra.spec.deferred import item_at, leaves, map_leaves
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.service import TOKENS_SINCE
-from rayserve_infra.spec.values import official_ray_version
+from rayserve_infra.spec.values import is_official_ray, official_ray_version
 
 _NO_IMAGE = "<fill: an image with Ray and the application>"
 _NO_VERSION = "<fill: the version of Ray in the image>"
@@ -57,6 +57,7 @@ def import_service(source: Source, fallback_name: str) -> Imported:
     ports = {key: config[key] for key in ("http_options", "grpc_options") if key in config}
     patch = patches(settings | ports, result.pools, manifest, groups)
     notes.append("the Ray container is now named `ray`, and lists Ray's ports; KubeRay's defaults are left out")
+    notes.append("updates and drains stay as KubeRay has them; remove `availability` so that they lose no request")
     settings["env"] |= variables
     head, *workers = ({key: value for key, value in group.settings.items() if value != {}} for group in groups)
     settings |= {"adopt": source.is_running or None, "head": head, "workers": workers, **config, "patch": patch}
@@ -123,6 +124,8 @@ def _settings(result: Imported, manifest: Json, groups: list[ImportedGroup], ver
         "image": image or _NO_IMAGE,
         "ray_version": None if version and version == official_ray_version(image) else version or _NO_VERSION,
         "auth": _auth(cluster, version, result.notes),
+        "availability": {"enabled": False},
+        "security": {"restricted": False} if any(is_official_ray(g.ray.get("image")) for g in groups) else None,
         "suspended": manifest["spec"].get("suspend") is True or None,
         "env": shared,
         "env_from_secrets": secrets,

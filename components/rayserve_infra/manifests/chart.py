@@ -9,11 +9,14 @@ import yaml
 from packaging.version import Version
 
 from rayserve_infra.findings import Finding, Refusal
+from rayserve_infra.manifests.images import in_mirror, pull_secrets
 from rayserve_infra.manifests.ownership import OWNER_LABEL
 from rayserve_infra.spec.deferred import when_known
 from rayserve_infra.spec.operator import OperatorSpec
+from rayserve_infra.spec.registry import Registry
 
 CHART_NAME = "kuberay-operator"
+_REPOSITORY = "quay.io/kuberay/operator"
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,24 @@ def chart_source(operator: OperatorSpec) -> ChartSource:
     return ChartSource(str(path), version, local=True)
 
 
-def chart_values(operator: OperatorSpec, owner: str) -> dict[str, Any]:
+def operator_image(operator: OperatorSpec) -> Any:
+    """As the official chart would have it, where the settings leave a part out."""
+
+    def joined(image: dict[str, str]) -> str:
+        return f"{image.get('repository', _REPOSITORY)}:{image.get('tag') or f'v{chart_source(operator).version}'}"
+
+    return when_known(_values(operator).get("image") or {}, joined)
+
+
+def chart_values(operator: OperatorSpec, owner: str, registry: Registry = Registry()) -> dict[str, Any]:
+    values = _overlay(pull_secrets(*registry.pull_secrets), _values(operator))
+    if registry.mirror is not None:
+        image = when_known(in_mirror(operator_image(operator), registry), _image_values)
+        values["image"] = when_known([values.get("image") or {}, image], lambda both: both[0] | both[1])
+    return _overlay(values, {"labels": {OWNER_LABEL: owner}})
+
+
+def _values(operator: OperatorSpec) -> dict[str, Any]:
     values: dict[str, Any] = {}
     if operator.image is not None:
         values["image"] = when_known(operator.image, _image_values)
@@ -47,7 +67,7 @@ def chart_values(operator: OperatorSpec, owner: str) -> dict[str, Any]:
         values["resources"] = {"requests": sizes, "limits": sizes}
     if operator.feature_gates:
         values["featureGates"] = [{"name": name, "enabled": on} for name, on in sorted(operator.feature_gates.items())]
-    return _overlay(_overlay(values, dict(operator.values)), {"labels": {OWNER_LABEL: owner}})
+    return _overlay(values, dict(operator.values))
 
 
 def _overlay(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:

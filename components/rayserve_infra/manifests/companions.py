@@ -1,27 +1,54 @@
-"""The ConfigMaps that stand beside a RayService."""
+"""The objects that stand beside a RayService."""
 
 import base64
-from typing import Any
+from collections.abc import Mapping, Sequence
 
+from rayserve_infra.manifests.availability import disruption_budgets
 from rayserve_infra.manifests.code import ARCHIVE_KEY, ShippedCode
+from rayserve_infra.manifests.exposure import routes
+from rayserve_infra.manifests.images import mirrored
+from rayserve_infra.manifests.monitoring import monitoring_objects
+from rayserve_infra.manifests.network_policy import network_policies
+from rayserve_infra.manifests.ownership import namespaced
+from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.redis import redis_objects
+from rayserve_infra.manifests.scripts import script_maps
+from rayserve_infra.manifests.security import service_accounts
 from rayserve_infra.manifests.serve_config import CodeByFolder
+from rayserve_infra.spec.deferred import Deferred
 from rayserve_infra.spec.model import Json
+from rayserve_infra.spec.operator import OperatorSpec
 from rayserve_infra.spec.service import ServiceSpec
 
 
-def _config_map(service: ServiceSpec, name: str, **content: object) -> Json:
-    metadata = {"name": name, "namespace": service.namespace}
-    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, **content}
-
-
-def code_maps(service: ServiceSpec, code: CodeByFolder) -> list[Json]:
-    distinct: dict[str, ShippedCode] = {one.config_map_name(service.name): one for one in code.values()}
+def companion_objects(
+    service: ServiceSpec,
+    companions: Companions,
+    busy_pods: Mapping[str, int],
+    operator: OperatorSpec | None = None,
+    api_server: Sequence[str] | Deferred = (),
+) -> list[Json]:
+    """All that comes before the RayService, but for its Secrets."""
+    redis = redis_objects(service, companions.redis_secret, companions.registry)
     return [
-        _config_map(service, name, immutable=True, binaryData={ARCHIVE_KEY: base64.b64encode(one.archive).decode()})
-        for name, one in distinct.items()
+        *_code_maps(service, companions.code),
+        *script_maps(service),
+        *service_accounts(service),
+        *(mirrored(part, companions.registry) for part in redis),
+        *disruption_budgets(service, busy_pods),
+        *network_policies(service, operator, api_server),
+        *routes(service),
+        *monitoring_objects(service, companions.token_secret),
     ]
 
 
-def address_map(service: ServiceSpec, url: Any, client_address: Any, dashboard_url: Any) -> Json:
-    data = {"RAY_SERVE_URL": url, "RAY_ADDRESS": client_address, "RAY_DASHBOARD_URL": dashboard_url}
-    return _config_map(service, f"{service.name}-addresses", data=data)
+def _code_maps(service: ServiceSpec, code: CodeByFolder) -> list[Json]:
+    distinct: dict[str, ShippedCode] = {one.config_map_name(service.name): one for one in code.values()}
+    encoded = {name: {ARCHIVE_KEY: base64.b64encode(one.archive).decode()} for name, one in distinct.items()}
+    return [
+        namespaced(service, "v1", "ConfigMap", name, immutable=True, binaryData=data) for name, data in encoded.items()
+    ]
+
+
+def address_map(service: ServiceSpec, variables: object) -> Json:
+    return namespaced(service, "v1", "ConfigMap", f"{service.name}-addresses", data=variables)

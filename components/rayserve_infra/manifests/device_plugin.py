@@ -2,10 +2,12 @@
 
 import json
 
+from rayserve_infra.manifests.images import in_mirror, pull_secrets
 from rayserve_infra.manifests.ownership import OWNER_LABEL
 from rayserve_infra.spec.digest import digest
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.pools.base import NVIDIA_GPU, DevicePlugin
+from rayserve_infra.spec.registry import Registry
 
 PLUGIN_LABEL = "rayserve-infra/device-plugin"
 PLUGIN_IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.20.0"
@@ -21,7 +23,7 @@ def plugin_label(plugin: DevicePlugin | None, owner: str) -> dict[str, str]:
     return {PLUGIN_LABEL: "-".join([*(mode or ["whole"]), digest([owner, plugin.runtime_class])])}
 
 
-def device_plugin(plugin: DevicePlugin, owner: str) -> Json:
+def device_plugin(plugin: DevicePlugin, owner: str, registry: Registry = Registry()) -> Json:
     label = plugin_label(plugin, owner)
     # With `single`, a MIG instance is offered as an ordinary GPU.
     config: Json = {"version": "v1", "flags": {"migStrategy": "single" if plugin.mig else "none"}}
@@ -31,7 +33,7 @@ def device_plugin(plugin: DevicePlugin, owner: str) -> Json:
     unprivileged = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
     container = {
         "name": "device-plugin",
-        "image": PLUGIN_IMAGE,
+        "image": in_mirror(PLUGIN_IMAGE, registry),
         "command": ["nvidia-device-plugin"],
         "env": [{"name": name, "value": value} for name, value in env.items()],
         # Listing MIG instances takes this capability.
@@ -46,6 +48,7 @@ def device_plugin(plugin: DevicePlugin, owner: str) -> Json:
         "priorityClassName": "system-node-critical",
         "automountServiceAccountToken": False,
         **({"runtimeClassName": plugin.runtime_class} if plugin.runtime_class else {}),
+        **pull_secrets(*registry.pull_secrets),
         "containers": [container],
         "volumes": [
             {"name": "sockets", "hostPath": {"path": _SOCKETS, "type": "Directory"}},

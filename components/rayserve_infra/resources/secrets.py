@@ -16,8 +16,10 @@ import pulumi_kubernetes as k8s
 from rayserve_infra.checks.secrets import exposed_secret, exposed_values
 from rayserve_infra.findings import Finding, Refusal, refuse_errors
 from rayserve_infra.manifests.addresses import TOKEN_KEY
+from rayserve_infra.manifests.redis import PASSWORD_KEY
 from rayserve_infra.manifests.serve_config import CodeByFolder
 from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.spec.groups import SecretKey
 from rayserve_infra.spec.parsing import parse
 from rayserve_infra.spec.service import Auth, ServiceSpec
 
@@ -46,10 +48,22 @@ def token_secret(service: ServiceSpec, opts: pulumi.ResourceOptions) -> k8s.core
 
         supplied = pulumi.Output.secret(service.auth.token).apply(checked)  # type: ignore[arg-type]
         return secret(f"{service.name}-own-token", service, {TOKEN_KEY: supplied}, opts)
-    # Each run draws a token, but only the first is used: after that Pulumi keeps the one in its state.
+    return _drawn(f"{service.name}-token-{service.auth.rotation}", service, TOKEN_KEY, opts)
+
+
+def redis_secret(service: ServiceSpec, opts: pulumi.ResourceOptions) -> k8s.core.v1.Secret | None:
+    settings = service.fault_tolerance
+    if settings and settings.deploys_redis:
+        return _drawn(f"{service.name}-redis", service, PASSWORD_KEY, opts)
+    if settings is None or settings.password is None or isinstance(settings.password, SecretKey):
+        return None
+    return secret(f"{service.name}-own-redis", service, {PASSWORD_KEY: settings.password}, opts)
+
+
+def _drawn(name: str, service: ServiceSpec, key: str, opts: pulumi.ResourceOptions) -> k8s.core.v1.Secret:
+    """Each run draws a value, but only the first is used: after that Pulumi keeps the one in its state."""
     keep_first = opts.merge(pulumi.ResourceOptions(ignore_changes=["data"]))
-    name = f"{service.name}-token-{service.auth.rotation}"
-    return secret(name, service, {TOKEN_KEY: secrets.token_hex(32)}, keep_first)
+    return secret(name, service, {key: secrets.token_hex(32)}, keep_first)
 
 
 def token_in(holder: k8s.core.v1.Secret) -> pulumi.Output[str]:

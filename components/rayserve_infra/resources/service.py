@@ -7,25 +7,37 @@ import pulumi
 import pulumi_kubernetes as k8s
 
 from rayserve_infra.checks.review import review_service
+from rayserve_infra.checks.rules import judged
 from rayserve_infra.checks.service import Review
 from rayserve_infra.findings import refuse_errors
+from rayserve_infra.kube.api import Api
+from rayserve_infra.kube.prerequisites import api_server_ranges, missing_apis, missing_storage
 from rayserve_infra.manifests.addresses import Addresses
-from rayserve_infra.manifests.companions import address_map, code_maps
+from rayserve_infra.manifests.companions import address_map
 from rayserve_infra.manifests.environment import deferred_variables
-from rayserve_infra.manifests.ray_service import Companions, ray_service
+from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.ray_service import ray_service
+from rayserve_infra.manifests.surge import with_surge
 from rayserve_infra.resources.component import ClusterComponent
 from rayserve_infra.resources.late_checks import check_when_known
+from rayserve_infra.resources.objects import register
 from rayserve_infra.resources.operator import KubeRay
 from rayserve_infra.resources.pools.pool import Pool
 from rayserve_infra.resources.reporting import refusals_end_the_run, warn
 from rayserve_infra.resources.rollout import Rollout
-from rayserve_infra.resources.secrets import refuse_exposed_secrets, secret, token_in, token_secret
+from rayserve_infra.resources.secrets import secret, token_in, token_secret
+from rayserve_infra.spec.availability import Availability, FaultTolerance
 from rayserve_infra.spec.groups import Env, Head, WorkerGroup
-from rayserve_infra.spec.model import Json, Text
+from rayserve_infra.spec.model import Text
+from rayserve_infra.spec.model_files import ModelFiles
+from rayserve_infra.spec.monitoring import Monitoring
+from rayserve_infra.spec.network import Expose, NetworkPolicy
 from rayserve_infra.spec.parsing import parse
+from rayserve_infra.spec.pods import Security, ServiceAccount, Volume
 from rayserve_infra.spec.runtime import LoggingConfig
 from rayserve_infra.spec.serve import Application, ControllerOptions, GrpcOptions, HttpOptions, TracingConfig
 from rayserve_infra.spec.service import Auth, Checks, ServiceSpec, Wait, defaults_for_stack
+from rayserve_infra.spec.trust import CaBundle
 
 T = TypeVar("T")
 
@@ -39,7 +51,20 @@ class ServiceSettings(TypedDict, total=False):
     workers: Sequence[WorkerGroup]
     env: Env
     env_from_secrets: Sequence[Text]
+    idle_timeout_s: int | None
+    model_files: Sequence[ModelFiles]
+    ca_bundle: CaBundle | None
+    volumes: Sequence[Volume]
+    pull_secrets: Sequence[Text]
+    service_account: ServiceAccount | None
+    priority_class: Text | None
+    security: Security
     auth: Auth
+    availability: Availability
+    fault_tolerance: FaultTolerance | None
+    expose: Expose
+    network_policy: NetworkPolicy | None
+    monitoring: Monitoring | None
     upgrade_strategy: Literal["new_cluster", "recreate"]
     suspended: bool
     adopt: bool
@@ -66,6 +91,8 @@ class RayService(ClusterComponent):
     """Serve's address inside the cluster, with no route."""
     urls: pulumi.Output[dict[str, str]]
     """The URL of each application that has a route, by name."""
+    external_url: pulumi.Output[Any]
+    """That of its Ingress or HTTPRoute."""
     grpc_address: pulumi.Output[str | None]
     client_address: pulumi.Output[str]
     """For `ray.init`."""
@@ -101,22 +128,27 @@ class RayService(ClusterComponent):
         warn((warning.under(name) for warning in warnings), self)
 
         self._namespace: Any = spec.namespace
-        holder = token_secret(spec, self._child()) if spec.uses_token else None
-        secret_name = holder.metadata["name"] if holder else None
+        holder = token_secret(spec, self._part()) if spec.uses_token else None
+        secret_name = _name_of(holder)
         self.token = token_in(holder) if holder else pulumi.Output.from_input(None)
         self._publish(self._deploy(review, secret_name, operator), secret_name)
 
     def _deploy(self, review: Review, token_secret: Any, operator: KubeRay | None) -> pulumi.Output[None]:
         """Registers the RayService and what it refers to. The result resolves once the applications answer."""
-        spec, code = self.spec, review.code
+        spec, code = with_surge(self.spec, review.surges), review.code
         variables = deferred_variables(spec)
-        env_secret = secret(f"{spec.name}-env", spec, variables, self._child()).metadata["name"] if variables else None
-        manifest = ray_service(spec, Companions(code, token_secret, env_secret))
-
-        needs: list[pulumi.Resource] = [self._ship(config_map) for config_map in code_maps(spec, code)]
+        env_secret = secret(f"{spec.name}-env", spec, variables, self._part()) if variables else None
+        env, redis = (_name_of(held) for held in (env_secret, redis_secret(spec, self._part())))
+        companions = Companions(code, token_secret, env, redis)
+        manifest = ray_service(spec, companions)
+        surveyed, api_server = self._survey()
+        exposed = refuse_exposed_secrets(spec, code)
+        parts = companion_objects(spec, companions, review.busy_pods, operator.spec if operator else None, api_server)
+        needs: list[pulumi.Resource] = [register(part, self._part(once=[surveyed, exposed])) for part in parts]
         needs += [group.pool for _, group in spec.groups() if isinstance(group.pool, Pool)]
         gates = [
-            refuse_exposed_secrets(spec, code),
+            surveyed,
+            exposed,
             check_when_known(spec, operator.spec if operator else None, review),
         ]
         if operator:
@@ -141,15 +173,22 @@ class RayService(ClusterComponent):
         stored = self._resource.spec  # type: ignore[attr-defined]
         return self._access.call(rollout.finish, self._namespace, stored, self.token, about=spec.name)
 
-    def _ship(self, config_map: Json) -> k8s.core.v1.ConfigMap:
-        return k8s.core.v1.ConfigMap(
-            config_map["metadata"]["name"],
-            metadata=config_map["metadata"],
-            immutable=config_map["immutable"],
-            binary_data=config_map["binaryData"],
-            # The name follows the content. The bytes may differ with the machine's zlib.
-            opts=self._child(ignore_changes=["binaryData"]),
-        )
+    def _part(self, **options: Any) -> pulumi.ResourceOptions:
+        """Parts come and go with edits, so only the RayService is protected. It keeps all that it depends on."""
+        return self._child(protect=False, **options)
+
+    def _survey(self) -> tuple[pulumi.Output[None], pulumi.Output[list[str]]]:
+        """Refuses what the cluster lacks. Also gives the API server's addresses, if a policy needs them."""
+        spec, ranges = self.spec, list[str]()
+
+        async def look(api: Api, namespace: str) -> None:
+            found = [*await missing_apis(api, spec), *await missing_storage(api, spec, namespace)]
+            refuse_errors(judged(found, spec.checks))
+            if spec.network_policy and spec.network_policy.api_server is None:
+                ranges.extend(await api_server_ranges(api))
+
+        looked = self._access.call(look, self._namespace, about=spec.name)
+        return looked, looked.apply(lambda _: ranges)
 
     def _publish(self, serving: pulumi.Output[None], secret_name: Any) -> None:
         known = pulumi.Output.all(self._namespace, self._access.context, serving)
@@ -159,6 +198,7 @@ class RayService(ClusterComponent):
 
         self.url = address(lambda at: at.url)
         self.urls = address(lambda at: at.urls)
+        self.external_url = address(lambda at: at.external_url)
         self.grpc_address = address(lambda at: at.grpc_address)
         self.client_address = address(lambda at: at.client_address)
         self.dashboard_url = address(lambda at: at.dashboard_url)
@@ -169,17 +209,15 @@ class RayService(ClusterComponent):
         self.summary = {name: getattr(self, name) for name in _SUMMARY}
 
         # `depends_on` a component waits for its children, and this child waits for the applications.
-        config_map = address_map(self.spec, self.url, self.client_address, self.dashboard_url)
-        k8s.core.v1.ConfigMap(
-            config_map["metadata"]["name"],
-            metadata=config_map["metadata"],
-            data=config_map["data"],
-            opts=self._child(depends_on=[self._resource]),
-        )
+        register(address_map(self.spec, address(lambda at: at.variables)), self._part(depends_on=[self._resource]))
         self.register_outputs(self.summary)
 
 
+def _name_of(held: k8s.core.v1.Secret | None) -> Any:
+    return held.metadata["name"] if held else None
+
+
 _SUMMARY = (
-    *("url", "urls", "grpc_address", "client_address", "dashboard_url", "token_secret"),
+    *("url", "urls", "external_url", "grpc_address", "client_address", "dashboard_url", "token_secret"),
     *("forward_serve_command", "forward_dashboard_command", "read_token_command"),
 )

@@ -47,8 +47,8 @@ class ServeStack(pulumi.ComponentResource):
         for namespace, (create, setting) in namespaces.items():
             checked = check_namespace(self.cluster.access, namespace, create, setting, checked)
 
-        first = child_options(self, opts, once=checked)
-        self.pools = make_pools(spec, self.cluster, first)
+        guard = pulumi.ResourceOptions(protect=spec.protect or None)
+        self.pools = make_pools(spec, self.cluster, child_options(self, opts, once=checked).merge(guard))
         in_cluster = child_options(self, opts, once=checked, provider=self.cluster)
         made = [owned_namespace(f"{name}-{key}", key, in_cluster) for key, (create, _) in namespaces.items() if create]
 
@@ -62,7 +62,7 @@ class ServeStack(pulumi.ComponentResource):
                 service.name,
                 operator=self.operator,
                 **service.settings(),
-                opts=then,
+                opts=then.merge(guard),
                 _review=review.services[service.name],
             )
         self.register_outputs({})

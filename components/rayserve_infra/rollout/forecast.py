@@ -174,7 +174,7 @@ def _restart(who: str, new: Json, old: Json, live: Json) -> Effect:
     at_a_time = max(1, int(replicas * settings.get("rolling_update_percentage", _ROLLING_SHARE)))
     if at_a_time < replicas:
         return Effect(f"{start}, with no gap: {at_a_time} of {replicas} replicas at a time")
-    cure = "a second replica, or `max_surge_percent` from Ray 2.60, avoids that"
+    cure = "a second replica avoids that, as from Ray 2.60 does spare room, if the stack gives each size and count"
     return Effect(f"{start}, with a gap in service while it loads, in which requests wait; {cure}", interrupts=True)
 
 

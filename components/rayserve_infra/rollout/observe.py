@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rayserve_infra.kube.api import Api, ApiError
 from rayserve_infra.manifests.addresses import TOKEN_KEY
-from rayserve_infra.manifests.ray_service import SERVICE_LABEL
+from rayserve_infra.manifests.ownership import SERVICE_LABEL
 from rayserve_infra.rollout.objects import CLUSTER_LABEL, label, name_of
 from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.spec.model import Json

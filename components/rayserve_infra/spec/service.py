@@ -11,10 +11,12 @@ from rayserve_infra.findings import Location
 from rayserve_infra.spec.availability import Availability, FaultTolerance
 from rayserve_infra.spec.groups import Env, Group, Head, PoolLike, WorkerGroup
 from rayserve_infra.spec.model import Data, Model, Text, invalid, switch
+from rayserve_infra.spec.model_files import ModelFilesList
 from rayserve_infra.spec.monitoring import Monitoring
 from rayserve_infra.spec.network import Expose, NetworkPolicy
 from rayserve_infra.spec.pods import Security, ServiceAccount, Volume
 from rayserve_infra.spec.serve import ServeConfig
+from rayserve_infra.spec.trust import CaBundle
 from rayserve_infra.spec.values import Image, Name, Namespace, ObjectName, VersionText, official_ray_version
 
 TOKENS_SINCE = Version("2.52.0")
@@ -85,6 +87,10 @@ class ServiceSpec(ServeConfig):
     """Existing Secrets whose every key becomes a variable."""
     idle_timeout_s: NonNegativeInt | None = None
     """How long a worker of a range may be idle before it is stopped. Left out, Ray's 60 s."""
+    model_files: ModelFilesList = ()
+    """Fetched into each pod that may run a replica, before Ray starts."""
+    ca_bundle: CaBundle | None = None
+    """Certificates to trust beside the public roots."""
     volumes: Sequence[Volume] = ()
     pull_secrets: Sequence[ObjectName] = ()
     """For the images, beside those of the stack's `registry`."""

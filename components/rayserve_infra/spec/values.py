@@ -111,3 +111,7 @@ def official_ray_version(image: object) -> str | None:
     pattern = rf"{OFFICIAL_IMAGE}:(?P<version>\d+\.\d+\.\d+)([.@-].*)?"
     official = re.fullmatch(pattern, image) if isinstance(image, str) else None
     return official["version"] if official else None
+
+
+def is_official_ray(image: object) -> bool:
+    return isinstance(image, str) and bool(re.fullmatch(rf"{OFFICIAL_IMAGE}([:@].*)?", image))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from rayserve_infra.checks.kubernetes.pods import tolerates
 from rayserve_infra.kube.request import Request
 from rayserve_infra.manifests.offers import gpus_in
-from rayserve_infra.manifests.ray_service import SERVICE_LABEL
+from rayserve_infra.manifests.ownership import SERVICE_LABEL
 from rayserve_infra.rollout.faults.capacity import placed_pods_may_do
 from rayserve_infra.rollout.faults.containers import missing_object
 from rayserve_infra.rollout.objects import (

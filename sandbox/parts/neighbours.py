@@ -1,0 +1,57 @@
+"""Images of what runs beside Ray in production, for the live tests. Each holds conda-forge's build of the program."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from rayserve_infra.manifests.model_files import RCLONE_IMAGE
+from rayserve_infra.spec.availability import FaultTolerance
+from sandbox.parts.builds import module_source, operator_part
+from sandbox.parts.images import RAY_ROOT, operator_image
+from sandbox.parts.oci import write_image
+from sandbox.parts.packages import conda_part
+from sandbox.parts.part import Part
+
+REDIS_IMAGE = f"docker.io/library/{FaultTolerance().image}"
+TOOLS_IMAGE = "sandbox.local/tools:1"
+PROGRAMS = conda_part(
+    "programs",
+    "Installing Redis, Traefik, Prometheus and rclone",
+    1,
+    f"redis-server={REDIS_IMAGE.rpartition(':')[2]}",
+    f"rclone={RCLONE_IMAGE.rpartition(':')[2]}",
+    "traefik=3.7.1",
+    "prometheus=2.34.0",
+)
+_CRDS = {
+    "sigs.k8s.io/gateway-api@v1.5.1": "config/crd/standard/gateway.networking.k8s.io_*.yaml",
+    "github.com/prometheus-operator/prometheus-operator@v0.86.0": "example/prometheus-operator-crd/*_p[or]*[re]s.yaml",
+}
+
+
+def _write_images(folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copytree(PROGRAMS.get(), Path(scratch, "opt", "programs"), symlinks=True)
+        # The nodes have the lower layer already, with its shell and C library.
+        image = ([RAY_ROOT.get() / "root", Path(scratch)], {"Env": ["PATH=/opt/programs/bin:/usr/bin"]})
+        write_image(folder / "images.tar", dict.fromkeys((REDIS_IMAGE, RCLONE_IMAGE, TOOLS_IMAGE), image))
+
+
+def _copy_crds(folder: Path) -> None:
+    for module, pattern in _CRDS.items():
+        for file in module_source(module, folder).glob(pattern):
+            shutil.copy(file, folder)
+
+
+def operator_images(version: str) -> Part:
+    def write(folder: Path) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            shutil.copy(operator_part(version).get() / "ray-operator", Path(scratch, "manager"))
+            settings = {"User": "65532:65532", "Entrypoint": ["/manager"]}
+            write_image(folder / "images.tar", {operator_image(version): ([Path(scratch)], settings)})
+
+    return Part("operator-image", f"Packing KubeRay {version}", 0.1, (version,), write)
+
+
+NEIGHBOURS = Part("neighbours", "Packing their images", 0.5, (PROGRAMS.recipe, RAY_ROOT.recipe), _write_images)
+NEIGHBOURS_CRDS = Part("crds", "Getting the Gateway API's and Prometheus's CRDs", 0.2, (_CRDS,), _copy_crds)
