@@ -7,7 +7,7 @@ MODEL_URL :=
 RECORD :=
 export CONTEXT CHART MODEL_URL RECORD
 
-.PHONY: demo down test generated e2e faults local-cluster-possible
+.PHONY: demo down test generated e2e faults drills upgrade local-cluster-possible
 
 demo: local-cluster-possible .venv/.demo
 	@$(BIN)/python -m sandbox demo
@@ -32,6 +32,12 @@ e2e: local-cluster-possible .venv/.dev
 
 faults: local-cluster-possible .venv/.dev
 	EVERY_FAULT=1 $(BIN)/pytest tests/e2e/test_trial_faults.py --tb=short --verbose --capture=no
+
+drills: local-cluster-possible .venv/.dev
+	DRILLS=1 $(BIN)/pytest tests/e2e/test_zero_loss.py --tb=short --verbose --capture=no
+
+upgrade: local-cluster-possible .venv/.dev
+	UPGRADE=1 $(BIN)/pytest tests/e2e/test_kuberay_upgrade.py --tb=short --verbose --capture=no
 
 local-cluster-possible:
 	@test -n "$$CONTEXT" || $(PYTHON) -m sandbox.cluster.host

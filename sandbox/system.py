@@ -34,12 +34,12 @@ def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path | 
     return done.stdout
 
 
-def wait_for(what: str, condition: Callable[[], object], timeout_s: float) -> None:
+def wait_for(what: str, condition: Callable[[], object], timeout_s: float, poll_s: float = 0.25) -> None:
     deadline = time.monotonic() + timeout_s
     while not condition():
         if time.monotonic() > deadline:
             raise SandboxError(f"gave up after {timeout_s:.0f} s of waiting for {what}")
-        time.sleep(0.25)
+        time.sleep(poll_s)
 
 
 def processes_with(place: Literal["cmdline", "environ"], *words: str) -> list[int]:

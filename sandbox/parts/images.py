@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from sandbox.parts.builds import KUBERAY_VERSION, OPERATOR
-from sandbox.parts.oci import write_image
+from sandbox.parts.oci import Content, write_image
 from sandbox.parts.packages import RUNTIME, install_conda, unpack_debian
 from sandbox.parts.part import Part
 from sandbox.system import SAMPLE, run
@@ -59,6 +59,18 @@ def _make_ray_root(folder: Path) -> None:
     (root / "tmp").chmod(0o1777)
 
 
+def stock_image(layer: Path | None = None, *variables: str) -> Content:
+    env = [f"PATH={_PATH}", "HOME=/home/ray", "LANG=C.UTF-8", "RAY_USAGE_STATS_ENABLED=0", *variables]
+    settings = {"User": str(_RAY_UID), "WorkingDir": "/home/ray", "Env": env}
+    return [RAY_ROOT.get() / "root", *filter(None, [layer])], settings
+
+
+def operator_content(operator: Part, layer: Path) -> Content:
+    layer.mkdir(exist_ok=True)
+    shutil.copy(operator.get() / "ray-operator", layer / "manager")
+    return [layer], {"User": "65532:65532", "Entrypoint": ["/manager"]}
+
+
 def _write_images(folder: Path) -> None:
     # Each edit to the sample gives a new archive, and they are large.
     for outdated in set(folder.parent.glob("images-*")) - {folder}:
@@ -68,8 +80,6 @@ def _write_images(folder: Path) -> None:
         (app / "app").mkdir(parents=True)
         for module in SAMPLE.glob("*.py"):
             shutil.copy(module, app / "app")
-        operator.mkdir()
-        shutil.copy(OPERATOR.get() / "ray-operator", operator / "manager")
         (busybox / "bin").mkdir(parents=True)
         program = shutil.copy(RUNTIME.get() / "bin" / "busybox", busybox / "bin")
         for applet in set(re.findall(r"^\w+$", run(program, "--list"), re.MULTILINE)) - {"busybox"}:
@@ -78,16 +88,13 @@ def _write_images(folder: Path) -> None:
         for image, (path, content) in _FLAWS.items():
             (flaws[image] / path).parent.mkdir(parents=True)
             (flaws[image] / path).write_text(content)
-        ray_root = RAY_ROOT.get() / "root"
-        ray = {"User": str(_RAY_UID), "WorkingDir": "/home/ray"}
-        env = [f"PATH={_PATH}", "HOME=/home/ray", "LANG=C.UTF-8", "RAY_USAGE_STATS_ENABLED=0"]
         write_image(
             folder / "images.tar",
             {
-                STOCK_IMAGE: ([ray_root], {**ray, "Env": env}),
-                BAKED_IMAGE: ([ray_root, app], {**ray, "Env": [*env, "PYTHONPATH=/app"]}),
-                **{image: ([ray_root, flaw], {**ray, "Env": env}) for image, flaw in flaws.items()},
-                OPERATOR_IMAGE: ([operator], {"User": "65532:65532", "Entrypoint": ["/manager"]}),
+                STOCK_IMAGE: stock_image(),
+                BAKED_IMAGE: stock_image(app, "PYTHONPATH=/app"),
+                **{image: stock_image(flaw) for image, flaw in flaws.items()},
+                OPERATOR_IMAGE: operator_content(OPERATOR, operator),
                 BUSYBOX_IMAGE: ([busybox], {"Env": ["PATH=/bin"], "Cmd": ["sleep", "2147483647"]}),
             },
         )

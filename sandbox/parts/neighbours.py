@@ -4,15 +4,19 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from rayserve_infra.manifests.images import in_mirror
 from rayserve_infra.manifests.model_files import RCLONE_IMAGE
 from rayserve_infra.spec.availability import FaultTolerance
-from sandbox.parts.builds import module_source, operator_part
-from sandbox.parts.images import RAY_ROOT, operator_image
-from sandbox.parts.oci import write_image
+from rayserve_infra.spec.registry import Registry
+from sandbox.parts.builds import OPERATOR, module_source, operator_part
+from sandbox.parts.images import OPERATOR_IMAGE, RAY_ROOT, STOCK_IMAGE, operator_content, operator_image, stock_image
+from sandbox.parts.oci import Content, write_image
 from sandbox.parts.packages import conda_part
 from sandbox.parts.part import Part
 
 REDIS_IMAGE = f"docker.io/library/{FaultTolerance().image}"
+MIRROR = "mirror.sandbox.local/copies"
+OLD_KUBERAY = "1.7.0"
 TOOLS_IMAGE = "sandbox.local/tools:1"
 PROGRAMS = conda_part(
     "programs",
@@ -25,16 +29,19 @@ PROGRAMS = conda_part(
 )
 _CRDS = {
     "sigs.k8s.io/gateway-api@v1.5.1": "config/crd/standard/gateway.networking.k8s.io_*.yaml",
-    "github.com/prometheus-operator/prometheus-operator@v0.86.0": "example/prometheus-operator-crd/*_p[or]*[re]s.yaml",
+    "github.com/prometheus-operator/prometheus-operator@v0.86.1": "example/prometheus-operator-crd/*_p[or]*[re]s.yaml",
 }
 
 
 def _write_images(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copytree(PROGRAMS.get(), Path(scratch, "opt", "programs"), symlinks=True)
+        shutil.copytree(PROGRAMS.get(), Path(scratch, "tools", "opt", "programs"), symlinks=True)
         # The nodes have the lower layer already, with its shell and C library.
-        image = ([RAY_ROOT.get() / "root", Path(scratch)], {"Env": ["PATH=/opt/programs/bin:/usr/bin"]})
-        write_image(folder / "images.tar", dict.fromkeys((REDIS_IMAGE, RCLONE_IMAGE, TOOLS_IMAGE), image))
+        image = ([RAY_ROOT.get() / "root", Path(scratch, "tools")], {"Env": ["PATH=/opt/programs/bin:/usr/bin"]})
+        images: dict[str, Content] = dict.fromkeys((REDIS_IMAGE, RCLONE_IMAGE, TOOLS_IMAGE), image)
+        images |= {STOCK_IMAGE: stock_image(), OPERATOR_IMAGE: operator_content(OPERATOR, Path(scratch, "operator"))}
+        copies = {in_mirror(name, Registry(mirror=MIRROR)): content for name, content in images.items()}
+        write_image(folder / "images.tar", images | copies)
 
 
 def _copy_crds(folder: Path) -> None:
@@ -46,12 +53,17 @@ def _copy_crds(folder: Path) -> None:
 def operator_images(version: str) -> Part:
     def write(folder: Path) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            shutil.copy(operator_part(version).get() / "ray-operator", Path(scratch, "manager"))
-            settings = {"User": "65532:65532", "Entrypoint": ["/manager"]}
-            write_image(folder / "images.tar", {operator_image(version): ([Path(scratch)], settings)})
+            content = operator_content(operator_part(version), Path(scratch))
+            write_image(folder / "images.tar", {operator_image(version): content})
 
     return Part("operator-image", f"Packing KubeRay {version}", 0.1, (version,), write)
 
 
-NEIGHBOURS = Part("neighbours", "Packing their images", 0.5, (PROGRAMS.recipe, RAY_ROOT.recipe), _write_images)
+NEIGHBOURS = Part(
+    "neighbours",
+    "Packing their images",
+    0.5,
+    (PROGRAMS.recipe, RAY_ROOT.recipe, OPERATOR.recipe, MIRROR),
+    _write_images,
+)
 NEIGHBOURS_CRDS = Part("crds", "Getting the Gateway API's and Prometheus's CRDs", 0.2, (_CRDS,), _copy_crds)

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 _MEDIA = "application/vnd.oci.image"
+Content = tuple[Sequence[Path], dict[str, Any]]
+"""An image's layers, as folders with the lowest first, and its run settings."""
 
 
-def write_image(archive: Path, images: Mapping[str, tuple[Sequence[Path], dict[str, Any]]]) -> None:
-    """`images` maps each name to its layers (folders, lowest first) and its run settings."""
+def write_image(archive: Path, images: Mapping[str, Content]) -> None:
     with tarfile.open(archive, "w") as out:
 
         def add_json(value: object, name: str | None = None) -> dict[str, Any]:

@@ -6,9 +6,11 @@ import socket
 import pytest
 
 from sandbox.cluster.control import LocalCluster
+from sandbox.parts.neighbours import NEIGHBOURS, OLD_KUBERAY, operator_images
 from sandbox.project import Project
 from sandbox.system import locked
 from tests.e2e.live import Live
+from tests.e2e.on_call import OnCall
 from tests.e2e.trial import Trial
 
 
@@ -25,7 +27,7 @@ def live(decoy):
     with locked("e2e"):
         cluster.stop()
         try:
-            cluster.start()
+            cluster.start(NEIGHBOURS, *[operator_images(OLD_KUBERAY)] * bool(os.environ.get("UPGRADE")))
             current = cluster.folder / "current-kubeconfig"
             current.write_text(json.dumps(kubeconfig_for(decoy)))
             project = Project(cluster.project_folder, None)
@@ -44,6 +46,14 @@ def trial(live):
     service = Trial(live)
     service.start_registry()
     service.up()
+    return service
+
+
+@pytest.fixture(scope="session")
+def on_call(trial, tmp_path_factory):
+    """It takes the trial service's place in turn, so its tests come after that one's."""
+    service = OnCall(trial, tmp_path_factory.mktemp("on-call"))
+    service.start()
     return service
 
 

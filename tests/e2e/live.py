@@ -8,7 +8,9 @@ from base64 import b64encode
 from sandbox.cluster.layout import CONTEXT
 from sandbox.parts.images import BUSYBOX_IMAGE
 from sandbox.system import run
+from tests.e2e.neighbours import named
 
+DISK = "/var/lib/volumes"
 QUESTION = {
     "query": "How do I reset my password?",
     "sentences": ["The train leaves at noon.", "I forgot my login and need a new one.", "Bananas are yellow."],
@@ -47,9 +49,24 @@ class Live:
 
     def start_client(self):
         # Pinned, or it might sit on the GPU node before that is tainted.
-        pinned = json.dumps({"spec": {"nodeName": "cpu-node"}})
-        self.kubectl("run", "client", f"--image={BUSYBOX_IMAGE}", f"--overrides={pinned}")
-        self.kubectl("wait", "--for=condition=Ready", "--timeout=120s", "pod/client")
+        client = {"name": "client", "image": BUSYBOX_IMAGE, "volumeMounts": [{"name": "disk", "mountPath": DISK}]}
+        disk = {"name": "disk", "hostPath": {"path": DISK, "type": "DirectoryOrCreate"}}
+        self.apply(named("Pod", "client", spec={"nodeName": "cpu-node", "containers": [client], "volumes": [disk]}))
+
+    def apply(self, *objects):
+        """Returns once the pods among them are ready."""
+        listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+        run("kubectl", f"--context={CONTEXT}", "apply", "--filename=-", env=self.project.env, stdin=listed)
+        for pod in (found["metadata"] for found in objects if found["kind"] == "Pod"):
+            self.kubectl(
+                "wait", "--for=condition=Ready", "--timeout=120s", f"pod/{pod['name']}", "-n", pod["namespace"]
+            )
+
+    def add_volume(self, name, storage_class=""):
+        """No provisioner runs here. Both nodes see the same disk."""
+        self.kubectl("exec", "client", "--", "mkdir", "-pm777", f"{DISK}/{name}")
+        spec = {"capacity": {"storage": "2Gi"}, "accessModes": ["ReadWriteOnce"], "storageClassName": storage_class}
+        self.apply(named("PersistentVolume", name, spec=spec | {"hostPath": {"path": f"{DISK}/{name}"}}))
 
     def fetch(self, url, *flags):
         """One request from another pod, through the cluster's DNS and Services, with no retry."""

@@ -17,6 +17,7 @@ def on(node, **machine):
 
 def prod():
     """The local nodes take the place of the GKE pools. The services stay as they are."""
+    clients = {"network_policy": {"clients": [{"namespace": "default"}]}}
     return [
         local_sources("embedder", "search"),
         {"rayserve:pools": None},
@@ -26,8 +27,8 @@ def prod():
                 "high-memory": on(CPU_NODE, gpus=0),
             },
             "rayserve:services": {
-                "embedder": {"image": BAKED_IMAGE, "head": SMALL, "workers": [{"name": "gpu", **SMALL}]},
-                "search": {"image": BAKED_IMAGE, "head": SMALL, "workers": [{"name": "index", **SMALL}]},
+                "embedder": {**clients, "image": BAKED_IMAGE, "head": SMALL, "workers": [{"name": "gpu", **SMALL}]},
+                "search": {**clients, "image": BAKED_IMAGE, "head": SMALL, "workers": [{"name": "index", **SMALL}]},
             },
         },
     ]

@@ -22,6 +22,7 @@ SERVICE = {
     "workers": [{"name": "model", "pool": "model", "cpu": "100m", "memory": "2Gi"}],
     "applications": [{"import_path": "trial:app", "code": str(Path(__file__).parent / "trial_app")}],
     "patch": {"spec": {"rayClusterDeletionDelaySeconds": 20}},
+    "availability": {"drain_s": 10},
     "wait": {"timeout_s": 300},
 }
 SYSTEM = {"kind": "reference", "selector": {"kubernetes.io/hostname": CPU_NODE.name}, "machine": {"gpus": 0}}

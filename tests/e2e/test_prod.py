@@ -1,5 +1,7 @@
 """The prod stack, on a GPU node that someone else has marked too."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from sandbox.cluster.layout import CPU_NODE, GPU_NODE
@@ -15,6 +17,9 @@ PLAIN = "$(HOME) $$ 'quoted' ü"
 @pytest.fixture(scope="module")
 def untouched(live):
     live.kubectl("taint", "node", GPU_NODE.name, "{key}={value}:{effect}".format(**THEIR_TAINT))
+    live.project.configure("prod", *sources.prod())
+    assert "[no-storage]" in live.pulumi("prod", "preview", succeeds=False)
+    live.add_volume("prod-redis")
     return live.inventory()
 
 
@@ -75,7 +80,25 @@ def test_up_changes_nothing_but_restores_a_taint_removed_by_hand(live, prod):
     assert taints(live) == [THEIR_TAINT, GPU_TAINT]
 
 
-def test_destroy_takes_only_our_marks_off_the_nodes(live, prod, untouched):
-    live.destroy("prod")
+def test_protection_stops_a_destroy_and_a_replacement(live, prod):
+    pods = live.kubectl("get", "pods", "--namespace=ray-prod", "--output=name")
+    assert "protect" in live.pulumi("prod", "destroy", "--yes", "--skip-preview", succeeds=False)
+    assert live.kubectl("get", "pods", "--namespace=ray-prod", "--output=name") == pods
+    assert taints(live) == [THEIR_TAINT, GPU_TAINT]
+    assert live.ask(prod["embedder"]["urls"]["ranker"])["ranking"]
+
+    live.pulumi("prod", "config", "set", "--path", "rayserve:services.search.namespace", "elsewhere")
+    assert "protect" in live.pulumi("prod", "preview", succeeds=False)
+    live.pulumi("prod", "config", "rm", "--path", "rayserve:services.search.namespace")
+
+
+def test_destroy_takes_only_our_marks_off_the_nodes_and_lets_redis_be_cleared_first(live, prod, untouched):
+    live.pulumi("prod", "config", "set", "rayserve:protect", "false")
+    live.up("prod")
+    with ThreadPoolExecutor() as threads:
+        # It ends with the operator.
+        log = threads.submit(live.kubectl, "logs", "--follow", "deployment/kuberay-operator", "-n", "kuberay-system")
+        live.destroy("prod")
+    assert "The Redis cleanup Job has been completed" in log.result()
     assert taints(live) == [THEIR_TAINT]
     live.assert_only_crds_added_to(untouched)

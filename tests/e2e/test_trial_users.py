@@ -8,13 +8,12 @@ import sys
 import pytest
 import yaml
 
-from sandbox.cluster.layout import CONTEXT, MODEL_URL
+from sandbox.cluster.layout import CONTEXT
 from sandbox.parts.images import BAKED_IMAGE
 from sandbox.parts.linters import ACTIONLINT
 from sandbox.system import CHECKOUT, run, wait_for
-from tests.e2e.live import QUESTION
 from tests.e2e.traffic import steady_requests
-from tests.e2e.trial import NAMESPACE, application, worker
+from tests.e2e.trial import NAMESPACE, SERVICE, application, worker
 
 BY_HAND = f"""
 apiVersion: ray.io/v1
@@ -24,17 +23,20 @@ spec:
   rayClusterDeletionDelaySeconds: 15
   serveConfigV2: |
     applications:
-      - {{name: ranker, import_path: "embedder:ranker"}}
+      - {{name: app, import_path: "trial:app", args: {{by: hand}}}}
   rayClusterConfig:
     rayVersion: "2.61.0"
     headGroupSpec:
       rayStartParams: {{dashboard-host: 0.0.0.0}}
       template:
         spec:
+          terminationGracePeriodSeconds: 5
+          volumes: [{{name: trial, configMap: {{name: by-hand}}}}]
           containers:
             - name: ray-head
               image: {BAKED_IMAGE}
-              env: [{{name: MODEL_URL, value: "{MODEL_URL}"}}]
+              env: [{{name: PYTHONPATH, value: /trial}}]
+              volumeMounts: [{{name: trial, mountPath: /trial}}]
               resources: {{requests: {{cpu: 100m}}, limits: {{cpu: 1, memory: 3Gi}}}}
 """
 
@@ -59,6 +61,7 @@ class Own:
 def test_a_running_service_is_imported_and_taken_over_with_no_request_lost(trial, tmp_path):
     live, url = trial.live, f"http://by-hand-serve-svc.{NAMESPACE}.svc:8000/"
     trial.up()
+    trial.kubectl("create", "configmap", "by-hand", f"--from-file={SERVICE['applications'][0]['code']}/trial.py")
     (tmp_path / "by-hand.yaml").write_text(BY_HAND)
     trial.kubectl("apply", f"--filename={tmp_path / 'by-hand.yaml'}")
     trial.kubectl("wait", "--for=condition=Ready", "--timeout=300s", "rayservice/by-hand")
@@ -73,14 +76,14 @@ def test_a_running_service_is_imported_and_taken_over_with_no_request_lost(trial
         return {"rayserve:services": {"by-hand": settings | edits}}
 
     assert "set `adopt: true`" in trial.up(stack=stack(adopt=False), succeeds=False)
-    with steady_requests(live, url, tmp_path / "replies", json.dumps(QUESTION)):
+    with steady_requests(live, url, tmp_path / "replies"):
         trial.up(stack=stack())
         old = "--selector=ray.io/cluster,!rayserve-infra/service"
         wait_for("the old pod to go", lambda: not trial.get("pods", old)["items"], 180)
     replies = [line for line in (tmp_path / "replies").read_text().splitlines() if line]
     print(f"{len(replies)} requests during the takeover")
     assert [reply for reply in replies if not reply.startswith("{") or "LOST" in reply] == []
-    assert len({json.loads(reply)["replica"]["pod"] for reply in replies}) == 2
+    assert len({json.loads(reply)["pod"] for reply in replies}) == 2
     after = trial.get("rayservice", "by-hand")
     [container] = after["spec"]["rayClusterConfig"]["headGroupSpec"]["template"]["spec"]["containers"]
     assert (after["metadata"]["uid"], container["name"]) == (before, "ray")

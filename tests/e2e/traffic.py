@@ -10,7 +10,7 @@ from sandbox.system import wait_for
 CLIENT = """
 for _ in $(seq 3000); do
   [ -e /stop ] && break
-  timeout 20 wget -qO- --header="Content-Type: application/json" ${2:+--post-data="$2"} "$1" 2>&1 || echo " LOST"; echo
+  timeout 20 wget -qO- "$1" 2>&1 || echo " LOST"; echo
   sleep 0.2
 done
 rm -f /stop
@@ -18,8 +18,8 @@ rm -f /stop
 
 
 @contextmanager
-def steady_requests(live, url, log, body=""):
-    command = ["kubectl", f"--context={CONTEXT}", "exec", "client", "--", "sh", "-c", CLIENT, "sh", url, body]
+def steady_requests(live, url, log):
+    command = ["kubectl", f"--context={CONTEXT}", "exec", "client", "--", "sh", "-c", CLIENT, "sh", url]
     with log.open("w") as output, subprocess.Popen(command, env=live.project.env, stdout=output) as client:
         try:
             wait_for("a first answer", lambda: "{" in log.read_text(), 30)

@@ -25,6 +25,9 @@ SERVICE = {
         }
     ],
     "wait": {"timeout_s": 300},
+    # Old pods then leave sooner. The drills have the defaults.
+    "http_options": {"keep_alive_timeout_s": 5},
+    "availability": {"drain_s": 10},
 }
 POOLS = {
     "gpu": {"kind": "existing_nodes", "nodes": [GPU_NODE.name], "machine": {"gpus": GPU_NODE.gpus}},

@@ -53,8 +53,7 @@ def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: d
     shipped = _pack(service, packed, review)
     version = Version(operator.version) if operator and (operator.install or "version" in operator.given()) else None
     try:
-        # No rule reads the Serve config's text, which is slow to write.
-        bare = service.model_copy(update={"applications": [placeholder.PLACEHOLDER.model_copy(update={"code": None})]})
+        bare = placeholder.without_applications(service)
         manifest = ray_service(bare, Companions(shipped, Pending(), Pending(), Pending()))
     except (AttributeError, KeyError, TypeError) as error:
         message = f"after the patches, a part that a RayService needs is missing or has the wrong form ({error})"

@@ -9,6 +9,7 @@ from rayserve_infra.manifests.chart import operator_image
 from rayserve_infra.manifests.companions import companion_objects
 from rayserve_infra.manifests.device_plugin import PLUGIN_IMAGE
 from rayserve_infra.manifests.images import images_in, in_mirror
+from rayserve_infra.manifests.placeholder import without_applications
 from rayserve_infra.manifests.pod_template import Companions
 from rayserve_infra.manifests.ray_service import ray_service
 from rayserve_infra.spec.stack import StackSpec
@@ -30,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
 def _images(stack: StackSpec) -> list[object]:
     objects = [
         manifest
-        for service in stack.placed_services()
+        for service in map(without_applications, stack.placed_services())
         for manifest in (ray_service(service, Companions()), *companion_objects(service, Companions(), {}))
     ]
     plugin = [PLUGIN_IMAGE] * any(getattr(pool, "plugin", None) for pool in stack.pools.values())

@@ -2,6 +2,7 @@
 
 from rayserve_infra.manifests.code import ShippedCode, ship
 from rayserve_infra.spec.serve import Application
+from rayserve_infra.spec.service import ServiceSpec
 
 _NAME = "rayserve-infra-placeholder"
 _SOURCE = b"""\
@@ -24,3 +25,8 @@ PLACEHOLDER = Application(name=_NAME, import_path="placeholder:app", route_prefi
 
 def placeholder_code() -> ShippedCode:
     return ship({"placeholder.py": _SOURCE})
+
+
+def without_applications(service: ServiceSpec) -> ServiceSpec:
+    """For a reader of the pods alone. The Serve config is slow to write, and needs its folders packed."""
+    return service.model_copy(update={"applications": [PLACEHOLDER.model_copy(update={"code": None})]})

@@ -127,7 +127,7 @@ def _volumes(service: ServiceSpec, group: Group) -> Json:
 
 
 def _source(volume: Volume) -> Json:
-    sources = {
+    sources: dict[str, Json] = {
         "claim": {"persistentVolumeClaim": {"claimName": volume.claim}},
         "config_map": {"configMap": {"name": volume.config_map}},
         "secret": {"secret": {"secretName": volume.secret}},

@@ -61,7 +61,9 @@ def _cluster(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
         cluster["authOptions"] = {"mode": "token", "secretName": companions.token_secret}
     if service.scales_workers:
         env = [{"name": name, "value": value} for name, value in auth_variables(service).items()]
-        options = ({"version": "v2"} if service.ray.release >= (2, 47) else {}) | ({"env": env} if env else {})
+        options: dict[str, Any] = ({"version": "v2"} if service.ray.release >= (2, 47) else {}) | (
+            {"env": env} if env else {}
+        )
         options |= {} if service.idle_timeout_s is None else {"idleTimeoutSeconds": service.idle_timeout_s}
         options |= security_context(service, service.head, patched_fields(service, service.head))
         # Server-side apply turns a mapping that an edit empties into null, which the CRD refuses.

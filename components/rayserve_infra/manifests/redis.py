@@ -76,7 +76,7 @@ def redis_objects(service: ServiceSpec, own_secret: object, registry: Registry) 
         **pull_secrets(*registry.pull_secrets, *service.pull_secrets),
         **({} if service.priority_class is None else {"priorityClassName": service.priority_class}),
     }
-    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": settings.storage}}}
+    claim: Json = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": settings.storage}}}
     claim |= {} if settings.storage_class is None else {"storageClassName": settings.storage_class}
     stateful_set = {
         "serviceName": name,

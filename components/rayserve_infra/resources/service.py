@@ -13,7 +13,7 @@ from rayserve_infra.findings import refuse_errors
 from rayserve_infra.kube.api import Api
 from rayserve_infra.kube.prerequisites import api_server_ranges, missing_apis, missing_storage
 from rayserve_infra.manifests.addresses import Addresses
-from rayserve_infra.manifests.companions import address_map
+from rayserve_infra.manifests.companions import address_map, companion_objects
 from rayserve_infra.manifests.environment import deferred_variables
 from rayserve_infra.manifests.pod_template import Companions
 from rayserve_infra.manifests.ray_service import ray_service
@@ -25,7 +25,7 @@ from rayserve_infra.resources.operator import KubeRay
 from rayserve_infra.resources.pools.pool import Pool
 from rayserve_infra.resources.reporting import refusals_end_the_run, warn
 from rayserve_infra.resources.rollout import Rollout
-from rayserve_infra.resources.secrets import secret, token_in, token_secret
+from rayserve_infra.resources.secrets import redis_secret, refuse_exposed_secrets, secret, token_in, token_secret
 from rayserve_infra.spec.availability import Availability, FaultTolerance
 from rayserve_infra.spec.groups import Env, Head, WorkerGroup
 from rayserve_infra.spec.model import Text

@@ -5,6 +5,7 @@ from dataclasses import replace
 from rayserve_infra.checks.fit.demands import surge
 from rayserve_infra.checks.fit.replicas import Cluster
 from rayserve_infra.findings import Location
+from rayserve_infra.spec.deployment import Deployment
 from rayserve_infra.spec.service import ServiceSpec
 
 _SURGES_SINCE = (2, 60)
@@ -16,7 +17,7 @@ def safe_surges(service: ServiceSpec, cluster: Cluster) -> dict[Location, int]:
     """Ray waits for ever on a surge that has no room, so all that the pods hold must be known."""
     if not (service.availability.enabled and service.availability.surge) or service.ray.release < _SURGES_SINCE:
         return {}
-    listed = {
+    listed: dict[Location, Deployment] = {
         ("applications", index, "deployments", number): deployment
         for index, app in enumerate(service.applications)
         for number, deployment in enumerate(app.deployments)
