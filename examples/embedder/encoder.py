@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from urllib.request import urlopen
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -10,23 +10,18 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 
-def download(file: str) -> bytes:
-    with urlopen(f"{os.environ['MODEL_URL']}/{file}", timeout=60) as reply:
-        content: bytes = reply.read()
-    return content
-
-
 class Encoder:
-    """Loads the model from `$MODEL_URL`, onto a GPU where ONNX Runtime has one."""
+    """Loads the model from `$MODEL_PATH`, onto a GPU where ONNX Runtime has one."""
 
     def __init__(self) -> None:
+        folder = Path(os.environ["MODEL_PATH"])
         # Its file pads or cuts every sentence to 128 tokens.
-        self.tokenizer = Tokenizer.from_str(download("tokenizer.json").decode()).compile()
+        self.tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8")).compile()
         providers = ["CPUExecutionProvider"]
         if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
             onnxruntime.preload_dlls()
             providers.insert(0, "CUDAExecutionProvider")
-        self.session = onnxruntime.InferenceSession(download("onnx/model.onnx"), providers=providers)
+        self.session = onnxruntime.InferenceSession(str(folder / "onnx/model.onnx"), providers=providers)
 
     def encode(self, sentences: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector per sentence, so a dot product is the cosine similarity."""
