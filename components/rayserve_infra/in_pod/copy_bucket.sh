@@ -27,7 +27,7 @@ esac
 rclone copy --config=/dev/null --retries=3 --retries-sleep=3s --low-level-retries=5 --contimeout=20s --timeout=60s \
     --stats=30s --stats-one-line --stats-log-level=NOTICE "$@" -- "$remote" "$folder" ||
     fail "cannot copy $source; rclone says why above" \
-        "check the address; let the pod's service account read it, give a \`secret\` with $keys, or for a public bucket set \`anonymous\`"
+        "check the address, and end a prefix with /; let the pod's service account read it, give a \`secret\` with $keys, or for a public bucket set \`anonymous\`"
 
 # rclone is content with a prefix that holds nothing. Its --error-on-no-transfer would also fail a second run.
 for entry in "$folder"/* "$folder"/.[!.]*; do

@@ -125,6 +125,10 @@ class Server:
                 if commit := reply.headers["X-Repo-Commit"]:
                     tag = reply.headers["X-Linked-Etag"] or (None if moved else reply.headers["ETag"])
                     facts = {"commit": commit, "digest": facts.get("digest") or as_digest(tag)}
+                if moved and facts and method == "HEAD":
+                    # The hub has named the commit, and its storage has nothing to add.
+                    yield reply, facts
+                    return
                 if not moved:
                     if not (reply.status == 200 or (start and reply.status in (206, 416))):
                         raise self.refusal(url, reply)
