@@ -2,7 +2,7 @@
 
 import pulumi
 
-from rayserve_infra import Application, Cluster, KubeRay, RayService, RuntimeEnv
+from rayserve_infra import Application, Cluster, KubeRay, ModelFiles, RayService, RuntimeEnv
 
 ranker = Application(
     import_path="embedder:ranker",
@@ -13,7 +13,7 @@ service = RayService(
     "embedder",
     operator=KubeRay("kuberay", cluster=Cluster("dev", context="kind-kind")),
     image="rayproject/ray:2.61.0-py311-cpu",
-    env={"MODEL_URL": "https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main"},
+    model_files=[ModelFiles(source="hf://Xenova/all-MiniLM-L6-v2@main", include=["tokenizer.json", "onnx/model.onnx"])],
     applications=[ranker],
 )
 pulumi.export("url", service.url)

@@ -38,9 +38,17 @@ RECREATE = {"upgrade_strategy": "recreate"}
 NO_TOKEN = {"auth": {"enabled": False}}
 SCALES = worker(max_replicas=2)
 REDIS = {"redisAddress": "redis:6379"}
+OWN_REDIS = {"redis_address": "redis:6379"}
 ROCKSDB = {"backend": "rocksdb"}
 ROCKSDB_GATE = gate("GCSFaultToleranceEmbeddedStorage")
 MOUNT = container(volumeMounts=[{"name": "models", "mountPath": "/models"}])
+WEB = {"namespace": "web"}
+DASHBOARD = {"expose": {"ingress": {"host": "a.example.com", "dashboard_host": "b.example.com"}}}
+WEIGHTS = {"model_files": [{"source": "hf://acme/model@main"}]}
+
+
+def policy(**fields):
+    return {"network_policy": fields}
 
 
 def scaling(least, most=None, **options):
@@ -197,6 +205,13 @@ CASES = {
         ([worker(cpu=2, max_replicas=2)], model(**scaling(1, 5)), model(**scaling(1, 4))),
         ([pool(2)], worker(pool="p", max_replicas=3), worker(pool="p", max_replicas=2)),
     ],
+    "shut-out": [
+        ([{"expose": {"load_balancer": True}}], policy(), policy(clients=[{"cidr": "10.0.0.0/8"}])),
+        ([operator(install=False)], policy(), policy(operator=WEB)),
+        ([DASHBOARD, policy(clients=[WEB])], {}, policy(ray_clients=[WEB])),
+    ],
+    "no-effect": [([{"idle_timeout_s": 5}], worker(), SCALES), ([{"fault_tolerance": True}], {}, worker())],
+    "model-path": [([WEIGHTS], worker(env={"MODEL_PATH": "/weights"}), worker(env={"OTHER": "/weights"}))],
     "no-room-to-surge": [([model(**takes(), max_surge_percent=100)], worker(), worker(max_replicas=2))],
     "gpu-unclaimed": [([worker(gpus=1)], model(**takes()), model(num_replicas=1))],
     "no-scale-from-zero": [
@@ -491,8 +506,19 @@ CASES = {
     ],
     "fixed-redis-namespace": [([tolerance(**REDIS)], tolerance(externalStorageNamespace="a"), {})],
 }
+CASES["open-dashboard"].append(([DASHBOARD], NO_TOKEN, {}))
+CASES["moving-tag"].append(([PRODUCTION], WEIGHTS, {"model_files": [{"source": f"hf://acme/model@{'a' * 40}"}]}))
+CASES["duplicate-name"].append(([WEIGHTS], *({"volumes": [{"path": at, "claim": "c"}]} for at in ("/models", "/data"))))
+CASES["exposed-secret"].append(
+    ([worker()], {"fault_tolerance": {"redis_address": SECRET}}, {"fault_tolerance": OWN_REDIS | {"password": SECRET}})
+)
+CASES["plain-secret"].append(
+    ([worker(), {"fault_tolerance": OWN_REDIS}], *({"fault_tolerance": {"password": p}} for p in ("hunter2", SECRET)))
+)
+
 # These need files or a running service, and have tests of their own.
 WITH_FILES = {
     *("unreadable-file", "unquoted-text", "unread-key"),
     *("chart-version", "code-link", "code-too-large", "code-secret", "update-stuck"),
+    *("missing-api", "no-storage"),
 }

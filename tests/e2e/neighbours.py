@@ -72,7 +72,8 @@ def bucket_and_front(namespace):
     tls = certificate()
     bucket = (
         "mkdir -p /tmp/s3/models/v1; echo from the bucket > /tmp/s3/models/v1/weights.txt; "
-        f"rclone serve s3 /tmp/s3 --addr=:8443 --cert=/tls/tls.crt --key=/tls/tls.key --auth-key=key,{BUCKET_KEY}"
+        f"rclone serve s3 /tmp/s3 --addr=:8443 --cert=/tls/tls.crt --key=/tls/tls.key "
+        f"--auth-key=AKIDEXAMPLE,{BUCKET_KEY}"
     )
     traefik = (
         "traefik --providers.kubernetesingress --providers.kubernetesgateway --entrypoints.web.address=:8000 "
@@ -80,7 +81,7 @@ def bucket_and_front(namespace):
     )
     gateways = "gateway.networking.k8s.io/v1"
     listener = {"name": "web", "protocol": "HTTP", "port": 8000, "allowedRoutes": {"namespaces": {"from": "All"}}}
-    keys = {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": BUCKET_KEY}
+    keys = {"AWS_ACCESS_KEY_ID": "AKIDEXAMPLE", "AWS_SECRET_ACCESS_KEY": BUCKET_KEY}
     return [
         *(named("Secret", "company", where, stringData=tls) for where in ("default", namespace)),
         named("Secret", "bucket", namespace, stringData=keys),

@@ -1,13 +1,17 @@
 """Each field of the models is changed in turn, and must reach the cluster by the route that the manual names."""
 
+import re
 from copy import deepcopy
 
 import pytest
 from pydantic import ValidationError
 
-from rayserve_infra import Machine, PoolDescription, SecretKey, ServiceSpec, Taint
+from rayserve_infra import Machine, OperatorSpec, PoolDescription, SecretKey, ServiceSpec, Taint, Volume
 from rayserve_infra.findings import dotted
+from rayserve_infra.manifests.addresses import Addresses
+from rayserve_infra.manifests.companions import companion_objects
 from rayserve_infra.manifests.patch import merged
+from rayserve_infra.manifests.pod_template import Companions
 from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.rollout.differences import config_difference
 from rayserve_infra.rollout.repairs import repairs
@@ -20,6 +24,7 @@ from tests.rollout.running import after_edit, rendered
 
 NEW_CLUSTER, SERVE_CONFIG, RESIZE, SERVICE = "new cluster", "Serve config", "resizing", "updating the Service"
 ADDED_GROUP, OBJECT, OURS = "added group", "RayService", "only how `up` acts"
+COMPANION = "an object beside the RayService"
 
 
 def kuberays_hash(cluster):
@@ -49,7 +54,15 @@ def route(before, after):
     without_id = {key: value for key, value in snapshot.config.items() if key != "config_id"}
     if config_difference(without_id, snapshot.serve):
         return SERVE_CONFIG
-    return OURS if rendered(before) == rendered(after) else OBJECT
+    if rendered(before) != rendered(after):
+        return OBJECT
+    return OURS if beside(before) == beside(after) else COMPANION
+
+
+def beside(settings):
+    spec = service(**settings)
+    objects = companion_objects(spec, Companions(), {"fixed": 2}, OperatorSpec(), ["10.0.0.1/32"])
+    return objects, Addresses(spec, "default").external_url
 
 
 def pool(**settings):
@@ -83,6 +96,9 @@ GROUP_EDITS = {
     "labels": {"tier": "gold"},
     "env": {"A": "b"},
     "env_from_secrets": ["keys"],
+    "volumes": [{"path": "/data", "claim": "data"}],
+    "priority_class": "high",
+    "runtime_class": "gvisor",
     "pod_patch": {"spec": {"tolerations": [{"operator": "Exists"}]}},
 }
 EDITS = [
@@ -132,19 +148,75 @@ def test_a_setting_of_ours_reaches_the_cluster(edit, expected):
     assert route(BASE, merged(BASE, edit)) == expected
 
 
+def varied(key, base, expected, **edits):
+    return [({key: base}, {key: merged(base, {name: value})}, expected) for name, value in edits.items()]
+
+
+def varied_item(key, base, **edits):
+    return [({key: [base]}, {key: [base | {name: value}]}, NEW_CLUSTER) for name, value in edits.items()]
+
+
+def exposed(kind, base, expected, **edits):
+    return [({"expose": one}, {"expose": two}, how) for one, two, how in varied(kind, base, expected, **edits)]
+
+
+ROUTE_EDITS = {"host": "b.example.com", "dashboard_host": "c.example.com", "annotations": {"a": "b"}}
+WEB = {"namespace": "web"}
+OWN_REDIS = {"redis_address": "redis:6379"}
+PAIRS = [
+    *varied(
+        "availability", {}, NEW_CLUSTER, enabled=False, drain_s=9, max_connection_age_s=9, startup_s=9, spread=False
+    ),
+    *varied("availability", {}, COMPANION, disruption_budget=False),
+    *varied("availability", {}, OURS, surge=False),  # The checks decide on it.
+    *varied("security", {}, NEW_CLUSTER, restricted=True, user=5),
+    *varied("service_account", {}, NEW_CLUSTER, name="theirs", annotations={"a": "b"}),
+    *varied("ca_bundle", {"config_map": "a"}, NEW_CLUSTER, config_map="b", key="b"),
+    *varied("ca_bundle", {"secret": "a"}, NEW_CLUSTER, secret="b"),
+    *varied("fault_tolerance", {}, COMPANION, image="redis:9", memory="2Gi", storage="9Gi", storage_class="ssd"),
+    *varied("fault_tolerance", OWN_REDIS, NEW_CLUSTER, redis_address="b:1", username="b", password="b"),
+    *varied("monitoring", {}, COMPANION, prometheus="plain", labels={"a": "b"}, alerts=False, max_queued=1),
+    *varied("monitoring", {}, COMPANION, max_error_share=0.5),
+    *varied(
+        "network_policy", {}, COMPANION, clients=[WEB | {"labels": {"a": "b"}}], ray_clients=[{"cidr": "10.0.0.1"}]
+    ),
+    *varied("network_policy", {}, COMPANION, scraper=WEB, operator=WEB, api_server=[]),
+    *exposed("load_balancer", {}, SERVICE, annotations={"a": "b"}, source_ranges=["10.0.0.0/8"]),
+    *exposed("ingress", {"host": "a"}, COMPANION, **ROUTE_EDITS, class_name="b", tls_secret="b"),
+    *exposed("http_route", {"host": "a", "gateway": "a"}, COMPANION, **ROUTE_EDITS, gateway="b", gateway_namespace="b"),
+    *exposed("http_route", {"host": "a", "gateway": "a"}, COMPANION, listener="b", scheme="http"),
+    *varied_item(
+        "model_files", {"source": "s3://a", "kind": "s3"}, source="s3://b", path="/b", variable="B", secret="b"
+    ),
+    *varied_item("model_files", {"source": "s3://a"}, include=["b"], anonymous=True, endpoint="https://b"),
+    *varied_item("model_files", {"source": "https://a/b", "sha256": "a" * 64}, sha256="b" * 64),
+    *varied_item("volumes", {"path": "/a", "claim": "a"}, path="/b", claim="b", read_only=True),
+    *(
+        pair
+        for key in ("config_map", "secret")
+        for pair in varied_item("volumes", {"path": "/a", key: "a"}, **{key: "b"})
+    ),
+    *varied_item("volumes", {"path": "/a", "scratch": "1Gi"}, scratch="2Gi"),
+    *(({}, {key: value}, NEW_CLUSTER) for key, value in {"idle_timeout_s": 5, "pull_secrets": ["a"]}.items()),
+    ({}, {"priority_class": "high"}, NEW_CLUSTER),
+]
+
+
+@pytest.mark.parametrize(("before", "after", "expected"), PAIRS, ids=lambda value: str(value)[:70])
+def test_a_setting_for_production_reaches_the_cluster(before, after, expected):
+    assert route(BASE | before, BASE | after) == expected
+
+
 def test_the_table_has_every_setting_of_ours():
-    def edited(*path):
-        found = [edit for edit, _ in EDITS]
-        for step in path:
-            found = [item for entry in found if step in entry for item in listed(entry[step])]
-        return {key for entry in found for key in entry}
+    edits = [*(edit for edit, _ in EDITS), *(after for _, after, _ in PAIRS)]
 
-    def listed(value):
-        return value if isinstance(value, list) else [value]
+    def edited(name):
+        return set(re.findall(r"'(\w+)':", str([edit.get(name) for edit in edits])))
 
-    assert ServiceSpec.model_fields.keys() - ServeConfig.model_fields.keys() <= edited()
+    assert ServiceSpec.model_fields.keys() - ServeConfig.model_fields.keys() <= {key for edit in edits for key in edit}
     for name, field in ServiceSpec.model_fields.items():
-        for model in models_under(field.annotation, set()) - models_under(ServeConfig, {SecretKey}):
+        shared = {SecretKey} if name == "volumes" else {SecretKey, Volume}
+        for model in models_under(field.annotation, set()) - models_under(ServeConfig, shared):
             assert model.model_fields.keys() <= edited(name)
 
 

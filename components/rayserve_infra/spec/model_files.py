@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, field_validator, model_validator
 
 from rayserve_infra.spec.model import Model, Text, invalid, matching
-from rayserve_infra.spec.values import DNS_LABEL, EnvName
+from rayserve_infra.spec.values import DNS_LABEL, EnvName, ObjectName
 
 SourceKind = Literal["hf", "http", "gs", "s3", "pvc"]
 
@@ -57,9 +57,6 @@ def _pattern(pattern: str) -> str:
 
 
 _Address = Annotated[Text, AfterValidator(_free_of_credentials)]
-ObjectName = Annotated[
-    Text, matching(_OBJECT_NAME, "an object's name", "use lower-case letters, digits, '-' and '.'", "bad-name")
-]
 _Sha256 = Annotated[Text, matching(r"[0-9a-fA-F]{64}", "a SHA-256 digest", "give the 64 digits that sha256sum prints")]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from rayserve_infra.spec.model import Model, invalid, matching
-from rayserve_infra.spec.model_files import ObjectName
+from rayserve_infra.spec.values import ObjectName
 
 
 class CaBundle(Model):

@@ -30,3 +30,20 @@ config:
     notebooks:
       image: rayproject/ray:2.61.0
       auth: {enabled: false}
+    production:
+      image: rayproject/ray:2.61.0
+      workers: [{name: cpu, min_replicas: 2, max_replicas: 3}]
+      model_files:
+        - {source: "hf://acme/model@main"}
+        - {source: "gs://acme/index", path: /index, variable: INDEX}
+      ca_bundle: {config_map: company}
+      volumes: [{path: /cache, scratch: 1Gi}]
+      service_account: {annotations: {iam.gke.io/gcp-service-account: models@acme.iam.gserviceaccount.com}}
+      fault_tolerance: true
+      expose: {ingress: {host: a.example.com}, http_route: {host: b.example.com, gateway: public}}
+      network_policy: {clients: [{namespace: web}]}
+      monitoring: true
+      applications:
+        - import_path: app:model
+          code: src
+          deployments: [{name: Model, num_replicas: 2, ray_actor_options: {num_cpus: 1}}]

@@ -9,7 +9,7 @@ from rayserve_infra.rollout.snapshot import Snapshot
 from rayserve_infra.spec.model import Json
 
 _PULL_FAULTS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
-_PULL_SECRET = "give the pods a pull secret, as `imagePullSecrets` in `pod_patch`"
+_PULL_SECRET = "name a Secret in `pull_secrets`, which become the pods' `imagePullSecrets`"
 # The first that matches the container runtime's message: a pattern, a rule, a cause and a fix.
 _CAUSES = (
     (

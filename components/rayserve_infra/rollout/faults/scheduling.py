@@ -146,7 +146,10 @@ def refused_pod_faults(snapshot: Snapshot) -> Iterator[Fault]:
         return
     said = condition(snapshot.attempt, "ReplicaFailure").get("message", "")
     if "quota" not in said:
-        refused = Fault("pod-refused", "the API server refuses a pod", "correct the setting that it names", said)
+        help = "correct the setting that it names"
+        if 'violates PodSecurity "restricted' in said:
+            help = "set `security: {restricted: true}`, and give any container of your own the same securityContext"
+        refused = Fault("pod-refused", "the API server refuses a pod", help, said)
         yield missing_object("a pod", said) or refused
         return
     help = "raise the quota, or make the pods fit it"
