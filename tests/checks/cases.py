@@ -39,6 +39,7 @@ NO_TOKEN = {"auth": {"enabled": False}}
 SCALES = worker(max_replicas=2)
 REDIS = {"redisAddress": "redis:6379"}
 OWN_REDIS = {"redis_address": "redis:6379"}
+PLAIN = {"availability": {"enabled": False}}
 ROCKSDB = {"backend": "rocksdb"}
 ROCKSDB_GATE = gate("GCSFaultToleranceEmbeddedStorage")
 MOUNT = container(volumeMounts=[{"name": "models", "mountPath": "/models"}])
@@ -252,7 +253,7 @@ CASES = {
         ([], app(deployments=[{"name": "D"}] * 2), deployments({}, {})),
         ([], {"workers": [{"name": "w"}] * 2}, {"workers": [{"name": "w"}, {"name": "x"}]}),
         ([worker(gpus=2, cpu=3)], llm({}, {"model_loading_config": {"model_id": "m0"}}), llm({}, {})),
-        ([], pod(volumes=[{"name": "a"}] * 2), pod(volumes=[{"name": "a"}, {"name": "b"}])),
+        ([PLAIN], pod(volumes=[{"name": "a"}] * 2), pod(volumes=[{"name": "a"}, {"name": "b"}])),
     ],
     "duplicate-route": [([], routes("/", "/"), routes("/", None, None))],
     "nested-route": [([], routes("/a", "/a/b"), routes("/a", "/ab")), ([], routes("/", "/a"), routes("/"))],

@@ -56,7 +56,7 @@ def test_a_surge_needs_room_beside_replicas_of_the_old_size(gpus, rules):
         ([worker(replicas=2), model(**takes(2))], [1]),
         ([worker(replicas=9), model(**takes(3))], [2]),
         ([worker(replicas=2, cpu=2), model(**takes(2))], []),
-        ([worker(replicas=2, cpu=2), model(num_replicas=2, max_replicas_per_node=1)], [1]),
+        ([worker(replicas=2, cpu=2), model(**takes(2), max_replicas_per_node=1)], [1]),
         ([worker(max_replicas=4), model(**scales(0, 4))], []),
         ([worker(replicas=2)], []),
     ],

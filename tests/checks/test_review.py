@@ -192,7 +192,8 @@ def test_an_llm_that_a_file_describes_is_of_unknown_size():
 @pytest.mark.parametrize(("gpus", "replicas", "is_stuck"), [(1, 3, True), (1, 1, False), (2, 3, False), (2, 6, True)])
 def test_more_replicas_of_a_new_size_need_room_beside_the_old(gpus, replicas, is_stuck):
     def cluster_of(**deployment):
-        return review_stack(StackSpec(**settings(worker(gpus=gpus), model(**deployment)))).services["text"].cluster
+        stack = settings(worker(gpus=gpus), model(**deployment, max_surge_percent=0))
+        return review_stack(StackSpec(**stack)).services["text"].cluster
 
     running = cluster_of(**takes(num_gpus=1)).demands
     found = check_update(cluster_of(**takes(replicas, num_cpus=0, num_gpus=0.33)), running)

@@ -2,6 +2,8 @@
 
 import json
 
+import yaml
+
 from rayserve_infra import cli
 
 STACK = """\
@@ -40,3 +42,8 @@ class Shell:
     def check(self, content, name="Pulumi.dev.yaml"):
         code, out, _ = self.on(content, "check", "--format=json", name=name)
         return code, json.loads(out)["findings"]
+
+
+def ray_service_in(rendered):
+    [service] = (item for item in yaml.safe_load_all(rendered) if item["kind"] == "RayService")
+    return service

@@ -7,7 +7,7 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.cli.shell import STACK
+from tests.cli.shell import STACK, ray_service_in
 
 MERGED = "shared: &group {name: other, cpu: 2}\n" + STACK.replace(
     "name: w\n          cpu: 2", "<<: *group\n          name: w"
@@ -74,7 +74,7 @@ def test_unquoted_words_and_numbers_arrive_as_pulumi_passes_them(shell):
 
 
 def application(rendered):
-    return yaml.safe_load(next(yaml.safe_load_all(rendered))["spec"]["serveConfigV2"])["applications"][0]
+    return yaml.safe_load(ray_service_in(rendered)["spec"]["serveConfigV2"])["applications"][0]
 
 
 SHARED_FOLDER = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])

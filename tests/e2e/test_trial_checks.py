@@ -36,7 +36,7 @@ def test_render_gives_the_objects_that_up_made(trial):
 
 def test_a_service_that_fits_exactly_runs_and_one_more_replica_does_not(trial):
     def thirds(replicas):
-        return model(num_replicas=replicas, ray_actor_options={"num_cpus": 0, "num_gpus": 0.33})
+        return model(num_replicas=replicas, max_surge_percent=0, ray_actor_options={"num_cpus": 0, "num_gpus": 0.33})
 
     assert "[update-stuck]" in trial.up(thirds(3), succeeds=False)
     trial.up(thirds(1))

@@ -66,6 +66,7 @@ config:
       image: acme/model:1.4.0
       ray_version: 2.55.0
       auth: {enabled: false}
+      availability: {enabled: false}
       env: {MODE: fast}
       head:
         cpu: 2

@@ -74,7 +74,7 @@ def test_the_head_runs_replicas_only_when_asked_or_alone(workers, head, cpus):
 def test_a_range_of_workers_turns_the_autoscaler_on():
     assert "enableInTreeAutoscaling" not in cluster(workers=[{"name": "w", "replicas": 2}])
     ranged = cluster(workers=[{"name": "w", "max_replicas": 4}])
-    assert (ranged["enableInTreeAutoscaling"], ranged["autoscalerOptions"]) == (True, {"version": "v2"})
+    assert (ranged["enableInTreeAutoscaling"], ranged["autoscalerOptions"]["version"]) == (True, "v2")
     assert [ranged["workerGroupSpecs"][0][key] for key in ("minReplicas", "maxReplicas")] == [0, 4]
 
 

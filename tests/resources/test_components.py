@@ -75,6 +75,7 @@ def test_a_service_returns_its_addresses_and_commands(engine):
     assert outputs == {
         "url": "http://text-serve-svc.ml.svc:8000",
         "urls": {"app": "http://text-serve-svc.ml.svc:8000/"},
+        "external_url": None,
         "grpc_address": None,
         "client_address": "ray://text-head-svc.ml.svc:10001",
         "dashboard_url": "http://text-head-svc.ml.svc:8265",
@@ -128,8 +129,9 @@ def test_options_and_a_plain_provider_reach_every_child(engine, way):
 
     assert "--context=other" in engine.run(program)
     children = [r for r in engine.registered if r.request.parent.endswith("RayService::text")]
-    assert len(children) == 3
-    assert all((child.provider, child.request.protect) == ("theirs", True) for child in children)
+    assert len(children) == 4
+    assert {child.provider for child in children} == {"theirs"}
+    assert [child.name for child in children if child.request.protect] == ["text"]
     assert all("before" in child.needs for child in children)
 
 
@@ -256,6 +258,8 @@ def test_a_pools_reference_places_another_teams_workers_the_same_way(engine):
         engine.one(RAY_SERVICE, name).inputs["spec"]["rayClusterConfig"]["workerGroupSpecs"][0]
         for name in ("ours", "theirs")
     )
+    for group in (ours, theirs):
+        del group["template"]["spec"]["topologySpreadConstraints"], group["template"]["spec"]["volumes"]
     assert (ours["resources"], ours["template"]["spec"]) == (theirs["resources"], theirs["template"]["spec"])
     assert not [r for r in engine.registered if r.request.parent.endswith("::shared")]
 

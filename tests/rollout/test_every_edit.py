@@ -148,7 +148,7 @@ def test_a_setting_of_ours_reaches_the_cluster(edit, expected):
     assert route(BASE, merged(BASE, edit)) == expected
 
 
-def varied(key, base, expected, **edits):
+def varied(key, base, expected, /, **edits):
     return [({key: base}, {key: merged(base, {name: value})}, expected) for name, value in edits.items()]
 
 

@@ -10,7 +10,7 @@ from tests.rollout.recorded import recorded
 @pytest.mark.parametrize(("replicas", "rules"), [(3, ["update-stuck"]), (1, [])])
 def test_an_update_is_held_against_the_replicas_that_run_though_the_config_gives_no_count(replicas, rules):
     snapshot = recorded("serving")
-    smaller = app(deployments=[{"name": "Model", **takes(replicas, num_cpus=0, num_gpus=0.33)}])
+    smaller = app(deployments=[{"name": "Model", "max_surge_percent": 0, **takes(replicas, num_cpus=0, num_gpus=0.33)}])
     stack = StackSpec(**settings(worker(gpus=1), smaller))
     found = check_change(stack.services["text"], review_stack(stack).services["text"], snapshot.spec, snapshot)
     assert [finding.rule for finding in found] == rules

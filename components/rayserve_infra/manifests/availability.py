@@ -8,6 +8,7 @@ from rayserve_infra.spec.groups import Group, WorkerGroup
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.service import ServiceSpec
 
+AGE_VARIABLE = "RAYSERVE_CONNECTION_AGE_S"
 _CALLBACK = "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"
 _RAYS_DRAIN_S, _RAYS_KEEP_ALIVE_S = 30, 90
 _DRAINS_ITSELF_SINCE = (2, 57)
@@ -36,7 +37,7 @@ def connection_limit(service: ServiceSpec, module: str, folder: str) -> Json:
         "PYTHONPATH": f'"${{PYTHONPATH:+$PYTHONPATH:}}{folder}"',
         "RAYSERVE_THEIR_CALLBACK": f'"${_CALLBACK}"',
         _CALLBACK: f"{module}.middlewares",
-        "RAYSERVE_CONNECTION_AGE_S": service.availability.max_connection_age_s,
+        AGE_VARIABLE: service.availability.max_connection_age_s,
     }
     return {"args": [" ".join(["export", *(f"{name}={value}" for name, value in variables.items())])]}
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from rayserve_infra.checks.serve.runtime_env import requirements
 from rayserve_infra.checks.subject import Pods, Subject
 from rayserve_infra.findings import Finding, Location, nearest
+from rayserve_infra.manifests.availability import AGE_VARIABLE
 from rayserve_infra.spec.runtime import RuntimeEnv
 from rayserve_infra.spec.serve import Application
 from rayserve_infra.spec.values import OFFICIAL_IMAGE
@@ -60,11 +61,11 @@ def _is_stock(pods: Pods) -> bool:
     """Whether the pod has just the modules of Ray's own image."""
     ray = pods.ray
     mounts = (mount["mountPath"] for mount in ray.get("volumeMounts", []))
-    has_more = any(not str(path).startswith(("/rayserve/code/", "/tmp/ray", "/dev/")) for path in mounts)
+    has_more = any(not str(path).startswith(("/rayserve/", "/tmp/ray", "/dev/")) for path in mounts)
     is_official = isinstance(image := ray.get("image"), str) and re.match(f"{OFFICIAL_IMAGE}[:@]", image)
-    return bool(is_official) and not (
-        has_more or "PYTHONPATH" in pods.env or {"command", "args", "postStart"} & {*ray, *ray.get("lifecycle", ())}
-    )
+    steps = {"command", "args", "postStart"} & {*ray, *ray.get("lifecycle", ())}
+    steps -= {"args"} if AGE_VARIABLE in str(ray.get("args")) else set()
+    return bool(is_official) and not (has_more or "PYTHONPATH" in pods.env or steps)
 
 
 def _brings_modules(env: RuntimeEnv) -> bool:
