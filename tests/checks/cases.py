@@ -208,11 +208,19 @@ CASES = {
     ],
     "shut-out": [
         ([{"expose": {"load_balancer": True}}], policy(), policy(clients=[{"cidr": "10.0.0.0/8"}])),
-        ([operator(install=False)], policy(), policy(operator=WEB)),
+        ([operator(install=False), policy(clients=[WEB])], {}, policy(operator=WEB)),
+        ([], policy(), policy(ray_clients=[WEB])),
         ([DASHBOARD, policy(clients=[WEB])], {}, policy(ray_clients=[WEB])),
     ],
-    "no-effect": [([{"idle_timeout_s": 5}], worker(), SCALES), ([{"fault_tolerance": True}], {}, worker())],
-    "model-path": [([WEIGHTS], worker(env={"MODEL_PATH": "/weights"}), worker(env={"OTHER": "/weights"}))],
+    "no-effect": [
+        ([{"idle_timeout_s": 5}], worker(), SCALES),
+        ([{"fault_tolerance": True}], {}, worker()),
+        ([{"fault_tolerance": True}, worker()], {"proxy_location": "HeadOnly"}, {}),
+    ],
+    "model-path": [
+        ([WEIGHTS], worker(env={"MODEL_PATH": "/weights"}), worker(env={"OTHER": "/weights"})),
+        ([WEIGHTS], *({"volumes": [{"path": at, "claim": "c"}]} for at in ("/models/cache", "/models-2"))),
+    ],
     "no-room-to-surge": [([model(**takes(), max_surge_percent=100)], worker(), worker(max_replicas=2))],
     "gpu-unclaimed": [([worker(gpus=1)], model(**takes()), model(num_replicas=1))],
     "no-scale-from-zero": [
@@ -521,5 +529,5 @@ CASES["plain-secret"].append(
 WITH_FILES = {
     *("unreadable-file", "unquoted-text", "unread-key"),
     *("chart-version", "code-link", "code-too-large", "code-secret", "update-stuck"),
-    *("missing-api", "no-storage"),
+    *("missing-api", "no-storage", "redis-emptied"),
 }

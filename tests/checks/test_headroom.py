@@ -3,10 +3,11 @@ import pytest
 from rayserve_infra import StackSpec
 from rayserve_infra.checks.fit.updates import check_update
 from rayserve_infra.checks.review import review_stack
-from rayserve_infra.manifests.availability import disruption_budgets
+from rayserve_infra.manifests.budgets import disruption_budgets
 from tests.builders import service
-from tests.checks.stacks import deployments, llm, model, pooled, ray, settings, takes, worker
+from tests.checks.stacks import SERVICE, deployments, llm, model, pooled, ray, settings, takes, worker
 
+NEIGHBOUR = {"rayserve:services": {"other": SERVICE | worker(pool="p")}}
 ROOMY = worker(cpu=100)
 
 
@@ -25,6 +26,8 @@ def scales(least, most):
         ([worker(cpu=1), model(**takes(1))], []),
         ([worker(max_replicas=2), model(**takes(1))], [20]),
         ([pooled(1, max_replicas=2), model(**takes(1, num_gpus=1))], []),
+        ([pooled(3, max_replicas=2), model(**takes(1, num_gpus=1)), NEIGHBOUR], [20]),
+        ([pooled(2, max_replicas=2), model(**takes(1, num_gpus=1)), NEIGHBOUR], []),
         ([worker(cpu=11), model(**takes(10))], [1]),
         ([worker(cpu=4), model(**scales(0, 4))], []),
         ([worker(cpu=5), model(**scales(0, 4))], [20]),

@@ -90,7 +90,12 @@ def test_prometheus_scrapes_with_the_token_and_finds_what_the_alerts_read(on_cal
 
     own = f'{{namespace="{NAMESPACE}",ray_service="trial"}}'
     wait_for("the replicas' health", lambda: value(f"sum(ray_serve_deployment_replica_healthy{own})") == [2], 90, 2)
-    for metric in ("deployment_queued_queries", "num_http_requests_total", "num_grpc_requests_total"):
+    for metric in (
+        "deployment_status",
+        "deployment_queued_queries",
+        "num_http_requests_total",
+        "num_grpc_requests_total",
+    ):
         wait_for(metric, lambda metric=metric: value(f"ray_serve_{metric}{own}"), 60, 2)
     assert value(f"ray_node_cpu_count{own}")
     head = next(pod for pod in on_call.pods("head").values() if pod["spec"].get("priority"))
@@ -128,9 +133,10 @@ def test_the_alerts_pass_promtool_and_fire_only_when_they_should(tmp_path):
     cases = [
         ({}, None),
         ({'up{ray_node_type="head",': "0x20"}, "RayServeHeadDown"),
-        ({healthy: "0x20"}, "RayServeNoHealthyReplica"),
+        ({healthy: "_x20", "ray_serve_deployment_status{": "2x20"}, "RayServeNoHealthyReplica"),
         ({healthy: "_x20", queued: "1x20"}, "RayServeNoHealthyReplica"),
-        ({healthy: "0x20", "ray_serve_autoscaling_target_replicas{": "0x20"}, None),
+        ({healthy: "_x20", "ray_serve_deployment_status{": "6x20"}, None),
+        ({"ray_serve_deployment_status{": "2x20"}, None),
         ({queued: "11x20"}, "RayServeRequestsQueue"),
         ({queued: "10x20"}, None),
         ({'ray_serve_num_http_requests_total{status_code="503",': "0+6x20"}, "RayServeHttpErrors"),

@@ -1,6 +1,6 @@
 import pytest
 
-from rayserve_infra.kube.prerequisites import api_server_ranges, missing_apis, missing_storage
+from rayserve_infra.kube.prerequisites import api_server_ranges, emptied_redis, missing_apis, missing_storage
 from tests.builders import service
 
 CLASSES, VOLUMES = "/apis/storage.k8s.io/v1/storageclasses", "/api/v1/persistentvolumes"
@@ -36,3 +36,13 @@ def test_the_api_servers_addresses_become_ranges(kube):
     endpoints = [{"addresses": ["172.16.0.2"]}, {"addresses": ["fd00::1"]}]
     kube.objects["/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"] = {"endpoints": endpoints}
     assert kube.run(api_server_ranges) == ["172.16.0.2/32", "fd00::1/128"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "suspended", "is_refused"),
+    [({"storage": "1.5Gi"}, False, False), ({}, False, True), ({}, True, False)],
+)
+def test_redis_keeps_its_volume_while_the_service_runs(kube, settings, suspended, is_refused):
+    claims = [{"spec": {"resources": {"requests": {"storage": "1536Mi"}}}}]
+    kube.objects["/apis/apps/v1/namespaces/ml/statefulsets/text-redis"] = {"spec": {"volumeClaimTemplates": claims}}
+    assert bool(kube.run(emptied_redis, service(fault_tolerance=settings, suspended=suspended), "ml")) == is_refused

@@ -28,6 +28,10 @@ NAMED = {
 HEAD = cluster(**SETTINGS)["headGroupSpec"]["template"]["metadata"]["labels"]
 WORKER = cluster(**SETTINGS)["workerGroupSpecs"][0]["template"]["metadata"]["labels"]
 REDIS = redis_objects(service(**SETTINGS), "secret", Registry())[1]["spec"]["template"]["metadata"]["labels"]
+NAMES = {
+    port["name"]: port["containerPort"]
+    for port in cluster(**SETTINGS)["workerGroupSpecs"][0]["template"]["spec"]["containers"][0]["ports"]
+}
 KUBERAY = {"app.kubernetes.io/component": "kuberay-operator"}
 PROMETHEUS = {"app.kubernetes.io/name": "prometheus"}
 
@@ -56,7 +60,9 @@ def open_ports(policy, caller, target):
     guards = [found["spec"] for found in policies if selects(found["spec"]["podSelector"], target)]
     rules = [rule for guard in guards for rule in guard["ingress"]] if guards else [{}]
     admitting = (rule for rule in rules if not rule.get("from") or any(is_peer(peer, caller) for peer in rule["from"]))
-    return {port for rule in admitting for port in [p["port"] for p in rule.get("ports", [])] or PORTS}
+    return {
+        port for rule in admitting for port in [NAMES.get(p["port"], p["port"]) for p in rule.get("ports", [])] or PORTS
+    }
 
 
 # The caller; the ports of a Ray pod that it may reach with no client named, and with those above.

@@ -33,6 +33,7 @@ def patched(**container):
         (OWN | {"security": {"restricted": True}}, 1000),
         (OWN | {"security": {"user": 5}}, 5),
         ({"security": {"restricted": False}}, None),
+        ({"head": {"pod_patch": {"spec": {"securityContext": {"fsGroup": 5}}}}}, 1000),
         (patched(securityContext={"privileged": True}), None),
         ({"head": {"pod_patch": {"spec": {"securityContext": {"runAsUser": 0}}}}}, None),
         (
@@ -56,7 +57,10 @@ def test_a_default_gives_way_to_a_patch_that_it_would_spoil():
     probe = {"tcpSocket": {"port": 8000}}
     assert ray(**patched(startupProbe=probe))["startupProbe"] == probe
     assert "args" not in ray(**patched(command=["true"]))
-    assert "args" in ray(**patched(tty=True))
+    assert "args" in ray(**patched(livenessProbe={"exec": {"command": ["true"]}}))
+    of_head = {"headGroupSpec": {"template": patched(command=["true"])["head"]["pod_patch"]}}
+    head, worker = pods(workers=[{"name": "w"}], patch={"spec": {"rayClusterConfig": of_head}})
+    assert ["args" in pod["containers"][0] for pod in (head, worker)] == [False, True]
 
 
 def test_the_start_adds_to_the_images_own_variables():
@@ -103,8 +107,11 @@ def test_only_pods_that_run_replicas_fetch_the_weights_and_all_know_their_path()
 
 
 def test_a_claim_that_is_mounted_twice_is_one_volume():
-    [pod] = pods(volumes=[{"path": "/a", "claim": "data"}, {"path": "/b", "claim": "data"}])
-    assert sum("persistentVolumeClaim" in volume for volume in pod["volumes"]) == 1
+    volumes = [{"path": "/a", "claim": "data"}, {"path": "/b", "claim": "data"}]
+    [pod] = pods(volumes=volumes, model_files=[{"source": "pvc://data/model"}])
+    assert [v["persistentVolumeClaim"] for v in pod["volumes"] if "persistentVolumeClaim" in v] == [
+        {"claimName": "data"}
+    ]
     assert {"/a", "/b"} < {mount["mountPath"] for mount in pod["containers"][0]["volumeMounts"]}
 
 

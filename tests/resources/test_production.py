@@ -37,6 +37,7 @@ def test_in_prod_services_and_pools_are_protected_and_keep_all_that_serves(engin
     assert len(parts) == len([found for found in parts if not found.request.protect]) + len(services)
     assert replaceable - {name for found in services for name in found.needs} == {
         "embedder-addresses",
+        "embedder.gpu",
         "search-addresses",
     }
 

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from rayserve_infra import Machine, OperatorSpec, PoolDescription, SecretKey, ServiceSpec, Taint, Volume
 from rayserve_infra.findings import dotted
 from rayserve_infra.manifests.addresses import Addresses
+from rayserve_infra.manifests.budgets import disruption_budgets
 from rayserve_infra.manifests.companions import companion_objects
 from rayserve_infra.manifests.patch import merged
 from rayserve_infra.manifests.pod_template import Companions
@@ -61,8 +62,8 @@ def route(before, after):
 
 def beside(settings):
     spec = service(**settings)
-    objects = companion_objects(spec, Companions(), {"fixed": 2}, OperatorSpec(), ["10.0.0.1/32"])
-    return objects, Addresses(spec, "default").external_url
+    objects = companion_objects(spec, Companions(), OperatorSpec(), ["10.0.0.1/32"])
+    return objects, disruption_budgets(spec, {"fixed": 2}), Addresses(spec, "default").external_url
 
 
 def pool(**settings):

@@ -123,3 +123,10 @@ def test_an_edit_that_a_new_operator_swallowed_gets_its_cluster():
         "KubeRay to start the declared pods",
         True,
     )
+
+
+def test_a_load_balancer_has_its_annotations_before_a_switch_publishes_it():
+    internal = {"expose": {"load_balancer": {"annotations": {"example.com/lb": "internal"}}}}
+    [repair] = repairs(GOAL, after_edit({}, internal | {"env": {"A": "b"}}))
+    [request] = repair.requests
+    assert (request.body["metadata"]["annotations"]["example.com/lb"], "spec" in request.body) == ("internal", False)

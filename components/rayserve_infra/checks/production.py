@@ -14,9 +14,9 @@ def check_production(service: ServiceSpec, operator: OperatorSpec | None) -> Ite
     if service.idle_timeout_s is not None and not service.scales_workers:
         message = "does nothing, as no worker group has a range"
         yield Finding("no-effect", ("idle_timeout_s",), message, "give a group `max_replicas`, or remove it")
-    if service.fault_tolerance and not service.workers:
-        message = "keeps only workers serving, and every replica here is on the head"
-        yield warning("no-effect", ("fault_tolerance",), message, "add a worker group")
+    if service.fault_tolerance and (not service.workers or service.proxy_location == "HeadOnly"):
+        message = "keeps only workers serving, and here every request needs the head"
+        yield warning("no-effect", ("fault_tolerance",), message, "use workers, with `proxy_location: EveryNode`")
     for index, files in enumerate(service.model_files):
         if service.checks.production and files.can_move:
             message = "names a branch or a tag: a new commit starts no update, and pods come to differ"
@@ -38,6 +38,8 @@ def _check_network(service: ServiceSpec, operator: OperatorSpec | None) -> Itera
         message = "is empty, so what `expose` publishes cannot be reached"
         help = "name the controller's pods, or the load balancer's clients by `cidr`"
         yield Finding("shut-out", ("network_policy", "clients"), message, help)
+    elif not (policy.clients or policy.ray_clients):
+        yield warning("shut-out", ("network_policy",), "names no client, so no pod can call", "add `clients`")
     if policy.operator is None and not (operator and operator.install):
         message = "is needed, as KubeRay is not installed from here and would be shut out"
         help = "give its `namespace`, and `labels: {app.kubernetes.io/component: kuberay-operator}`"
@@ -53,6 +55,10 @@ def _check_mounts(service: ServiceSpec) -> Iterator[Finding]:
         own = [((*at, "volumes", n, "path"), volume.path) for n, volume in enumerate(group.volumes)]
         yield from repeats("duplicate-name", "path", [*shared, *own])
         for files in service.model_files:
+            for place, path in (*shared, *own):
+                if path.startswith(f"{files.path}/"):
+                    message = f"is inside {files.path}, which holds the model's files and cannot be written"
+                    yield Finding("model-path", place, message, "mount it beside that folder")
             for where, env in ((("env",), service.env), ((*at, "env"), group.env)):
                 if files.variable in env:
                     message = f"would hide {files.path}, where `model_files` puts the files"

@@ -7,6 +7,7 @@ from typing import Any
 
 from packaging.version import Version
 
+from rayserve_infra.checks.fit.headroom import safe_surges
 from rayserve_infra.checks.fit.nodes import Load, check_pool_room
 from rayserve_infra.checks.pools import check_pools
 from rayserve_infra.checks.rules import RULES, check_ignored, judged
@@ -40,7 +41,12 @@ def review_service(service: ServiceSpec, operator: OperatorSpec | None = None) -
 
 def _finish(service: ServiceSpec, review: Review, neighbours: list[Load], more: Sequence[Finding]) -> None:
     review.neighbours = neighbours
-    room = check_pool_room(review.loads, neighbours, service.upgrade_strategy == "new_cluster")
+    room = list(check_pool_room(review.loads, neighbours, service.upgrade_strategy == "new_cluster"))
+    if review.cluster and not (neighbours and any(finding.rule == "maximum-unreachable" for finding in room)):
+        # Only now is it known that no other service takes the room.
+        surges = review.surges = safe_surges(service, review.cluster)
+        demands = [replace(d, surge_percent=surges.get(d.at, d.surge_percent)) for d in review.cluster.demands]
+        review.cluster = replace(review.cluster, demands=demands)
     review.findings = judged([*review.findings, *room, *more], service.checks)
 
 

@@ -200,11 +200,17 @@ FAMILIES: dict[str, dict[str, Rule]] = {
     },
     "Production": {
         "shut-out": _rule(
-            ERROR, "A network policy that keeps out KubeRay, or all that `expose` lets in", "network_policy", "operator"
+            EITHER,
+            "A network policy that keeps out KubeRay, or what `expose` lets in. A warning if it names no client.",
+            "network_policy",
+            "operator",
         ),
-        "no-effect": _rule(EITHER, "`idle_timeout_s` with no range. A warning for Redis with no workers.", "workers"),
-        "model-path": _rule(ERROR, "A variable in `env` that would hide the one of `model_files`", "model_files"),
+        "no-effect": _rule(
+            EITHER, "`idle_timeout_s` with no range. A warning for Redis with no worker that serves.", "workers"
+        ),
+        "model-path": _rule(ERROR, "A variable or a volume that would hide what `model_files` gives", "model_files"),
         "missing-api": _rule(ERROR, "An HTTPRoute or a PodMonitor whose CRD is not installed. It needs the cluster."),
+        "redis-emptied": _rule(ERROR, "Another volume for the Redis of a running service. It needs the cluster."),
         "no-storage": _rule(ERROR, "No StorageClass or free volume for Redis. It needs the cluster."),
     },
     "Risks": {

@@ -68,7 +68,12 @@ _INSTEAD = {
 def exposed_secret(at: Location) -> Finding:
     message = "is a secret, and would stand in the RayService in plain text"
     if at[0] in _IN_THE_OPEN:
-        return Finding("exposed-secret", at, message, "give a plain value, and keep the credential in a Secret")
+        return Finding(
+            "exposed-secret",
+            at,
+            "is a secret, and would stand in the cluster in plain text",
+            "give a plain value, and keep the credential in a Secret",
+        )
     return Finding("exposed-secret", at, message, _INSTEAD[at[:1] == ("patch",) or "pod_patch" in at])
 
 

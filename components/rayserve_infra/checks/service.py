@@ -8,7 +8,7 @@ from typing import Any
 from packaging.version import Version
 
 from rayserve_infra.checks.everything import check_cluster, check_config
-from rayserve_infra.checks.fit.headroom import busy_pods, safe_surges
+from rayserve_infra.checks.fit.headroom import busy_pods
 from rayserve_infra.checks.fit.nodes import Load
 from rayserve_infra.checks.fit.replicas import Cluster
 from rayserve_infra.checks.fit.service import review_fit
@@ -70,11 +70,8 @@ def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: d
     if not any(finding.rule == "unknown-pool" for finding in review.findings):
         fit = review_fit(subject)
         findings += fit.findings
-        loads = [] if service.suspended else fit.loads
-        if fit.cluster:
-            review.surges, review.busy_pods = safe_surges(service, fit.cluster), busy_pods(fit.cluster)
-            demands = [replace(d, surge_percent=review.surges.get(d.at, d.surge_percent)) for d in fit.cluster.demands]
-            review.cluster = replace(fit.cluster, demands=demands)
+        review.busy_pods = busy_pods(fit.cluster) if fit.cluster else {}
+        review.cluster, loads = fit.cluster, [] if service.suspended else fit.loads
         review.loads = [replace(one, at=origin(service, manifest, one.at)) for one in loads]
     review.findings += dict.fromkeys(replace(f, location=origin(service, manifest, f.location)) for f in findings)
     review.findings += check_stored_secrets(service, shipped)

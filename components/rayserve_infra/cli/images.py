@@ -32,7 +32,7 @@ def _images(stack: StackSpec) -> list[object]:
     objects = [
         manifest
         for service in map(without_applications, stack.placed_services())
-        for manifest in (ray_service(service, Companions()), *companion_objects(service, Companions(), {}))
+        for manifest in (ray_service(service, Companions()), *companion_objects(service, Companions()))
     ]
     plugin = [PLUGIN_IMAGE] * any(getattr(pool, "plugin", None) for pool in stack.pools.values())
     operator = [operator_image(stack.operator)] if stack.operator.install else []

@@ -12,6 +12,7 @@ from rayserve_infra.checks.service import Review
 from rayserve_infra.cli.check import as_text
 from rayserve_infra.findings import has_errors
 from rayserve_infra.manifests.addresses import TOKEN_KEY, Addresses
+from rayserve_infra.manifests.budgets import disruption_budgets
 from rayserve_infra.manifests.companions import address_map, companion_objects
 from rayserve_infra.manifests.environment import deferred_variables
 from rayserve_infra.manifests.pod_template import Companions
@@ -69,8 +70,8 @@ def _objects(stack: StackSpec, service: ServiceSpec, review: Review, has_version
     if auth.get("secretName", "") is None:
         del auth["secretName"]
     at = Addresses(service, map_leaves(service.namespace, lambda _, name: getattr(name, "shown", name)))
-    parts = companion_objects(service, companions, review.busy_pods, stack.operator, [])
-    return [*parts, manifest, address_map(service, at.variables)]
+    parts = companion_objects(service, companions, stack.operator, [])
+    return [*parts, manifest, *disruption_budgets(service, review.busy_pods), address_map(service, at.variables)]
 
 
 def _left_out(stack: StackSpec) -> Iterator[str]:

@@ -12,9 +12,9 @@ _FAILURES = {"http": "5..", "grpc": ".*(INTERNAL|UNAVAILABLE|UNKNOWN|DEADLINE_EX
 
 def alert_groups(service: ServiceSpec, settings: Monitoring, namespace: str) -> list[Json]:
     own = f'namespace="{namespace}",ray_service="{service.name}"'
-    healthy, wanted, queued = (
+    healthy, status, queued = (
         f"{_BY_DEPLOYMENT} (ray_serve_{metric}{{{own}}})"
-        for metric in ("deployment_replica_healthy", "autoscaling_target_replicas", "deployment_queued_queries")
+        for metric in ("deployment_replica_healthy", "deployment_status", "deployment_queued_queries")
     )
     deployment = "{{ $labels.deployment }} of {{ $labels.application }}"
     rules = [
@@ -27,9 +27,9 @@ def alert_groups(service: ServiceSpec, settings: Monitoring, namespace: str) -> 
         ),
         _alert(
             "RayServeNoHealthyReplica",
-            # A deployment that has scaled to zero is well.
-            f"({healthy} == 0 unless {wanted} == 0) or ({queued} > 0 unless {healthy} > 0)",
-            "2m",
+            # A lost replica's series ends. Status 1 is failed and 2 unhealthy; a deployment scaled to zero is neither.
+            f"({status.replace('sum', 'min', 1)} <= 2 or {queued} > 0) unless {healthy} > 0",
+            "3m",
             "critical",
             f"{deployment} has no healthy replica",
         ),
@@ -42,9 +42,10 @@ def alert_groups(service: ServiceSpec, settings: Monitoring, namespace: str) -> 
         ),
     ]
     for protocol, failure in _FAILURES.items():
+        # The proxies' own health checks have no application.
         failed, total = (
-            f"{_BY_APPLICATION} (rate(ray_serve_num_{protocol}_requests_total{{{own}{status}}}[5m]))"
-            for status in (f',status_code=~"{failure}"', "")
+            f'{_BY_APPLICATION} (rate(ray_serve_num_{protocol}_requests_total{{{own},application!=""{codes}}}[5m]))'
+            for codes in (f',status_code=~"{failure}"', "")
         )
         summary = f"{{{{ $value | humanizePercentage }}}} of {protocol} requests to {{{{ $labels.application }}}} fail"
         name = f"RayServe{protocol.title()}Errors"

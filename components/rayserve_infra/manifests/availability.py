@@ -1,15 +1,13 @@
 """What pods need so that no request is lost when they stop, and no slow start is cut short."""
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Container
 
-from rayserve_infra.manifests.ownership import SERVICE_LABEL, namespaced
+from rayserve_infra.manifests.ownership import CLUSTER_LABEL, workers_of
 from rayserve_infra.spec.groups import Group, WorkerGroup
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.service import ServiceSpec
 
-AGE_VARIABLE = "RAYSERVE_CONNECTION_AGE_S"
-_CALLBACK = "RAY_SERVE_HTTP_PROXY_CALLBACK_IMPORT_PATH"
 _RAYS_DRAIN_S, _RAYS_KEEP_ALIVE_S = 30, 90
 _DRAINS_ITSELF_SINCE = (2, 57)
 _PROBE_PERIOD_S = 2
@@ -25,21 +23,6 @@ def deletion_delay(service: ServiceSpec) -> Json:
         return {}
     idle_s = _RAYS_KEEP_ALIVE_S if idle_s is None else idle_s
     return {"rayClusterDeletionDelaySeconds": min(settings.max_connection_age_s + idle_s + settings.drain_s, 2**31 - 1)}
-
-
-def limits_connections(service: ServiceSpec) -> bool:
-    return service.availability.enabled and service.availability.max_connection_age_s > 0
-
-
-def connection_limit(service: ServiceSpec, module: str, folder: str) -> Json:
-    """KubeRay runs a container's `args` before `ray start`, in one shell. A variable would replace the image's own."""
-    variables = {
-        "PYTHONPATH": f'"${{PYTHONPATH:+$PYTHONPATH:}}{folder}"',
-        "RAYSERVE_THEIR_CALLBACK": f'"${_CALLBACK}"',
-        _CALLBACK: f"{module}.middlewares",
-        AGE_VARIABLE: service.availability.max_connection_age_s,
-    }
-    return {"args": [" ".join(["export", *(f"{name}={value}" for name, value in variables.items())])]}
 
 
 def availability_patch(service: ServiceSpec, group: Group, patched: Container[object]) -> Json:
@@ -66,8 +49,8 @@ def availability_patch(service: ServiceSpec, group: Group, patched: Container[ob
                 "topologyKey": "kubernetes.io/hostname",
                 "maxSkew": 1,
                 "whenUnsatisfiable": "ScheduleAnyway",
-                "labelSelector": _workers(service, group.name),
-                "matchLabelKeys": ["ray.io/cluster"],
+                "labelSelector": workers_of(service, group.name),
+                "matchLabelKeys": [CLUSTER_LABEL],
             }
         ]
     return {"spec": pod}
@@ -78,31 +61,3 @@ def _drain_by_hand(drain_s: int) -> Json:
     flags = f"--reason=DRAIN_NODE_REASON_PREEMPTION --reason-message=stopping --deadline-remaining-seconds={drain_s}"
     script = f"ray drain-node {flags} --node-id=`python -c '{_OWN_NODE}'` & sleep {drain_s}"
     return {"exec": {"command": ["bash", "-c", script]}}
-
-
-def _workers(service: ServiceSpec, group: str) -> Json:
-    return {"matchLabels": {SERVICE_LABEL: service.name, "ray.io/node-type": "worker", "ray.io/group": group}}
-
-
-def disruption_budgets(service: ServiceSpec, busy: Mapping[str, int]) -> list[Json]:
-    """`busy` has the pods of each group that are sure to hold a replica. Only those are Ready, and only they count.
-
-    `maxUnavailable` would block every drain, as a RayCluster has no scale for Kubernetes to read.
-    """
-    if not (service.availability.enabled and service.availability.disruption_budget):
-        return []
-    return [
-        namespaced(
-            service,
-            "policy/v1",
-            "PodDisruptionBudget",
-            f"{service.name}.{group}",
-            spec={
-                "selector": _workers(service, group),
-                "minAvailable": pods - 1,
-                "unhealthyPodEvictionPolicy": "AlwaysAllow",
-            },
-        )
-        for group, pods in busy.items()
-        if pods > 1 and service.proxy_location != "HeadOnly"
-    ]

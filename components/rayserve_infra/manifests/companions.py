@@ -1,9 +1,9 @@
 """The objects that stand beside a RayService."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from rayserve_infra.manifests.availability import disruption_budgets
+from rayserve_infra.manifests.account import service_accounts
 from rayserve_infra.manifests.code import ARCHIVE_KEY, ShippedCode
 from rayserve_infra.manifests.exposure import routes
 from rayserve_infra.manifests.images import mirrored
@@ -13,7 +13,6 @@ from rayserve_infra.manifests.ownership import namespaced
 from rayserve_infra.manifests.pod_template import Companions
 from rayserve_infra.manifests.redis import redis_objects
 from rayserve_infra.manifests.scripts import script_maps
-from rayserve_infra.manifests.security import service_accounts
 from rayserve_infra.manifests.serve_config import CodeByFolder
 from rayserve_infra.spec.deferred import Deferred
 from rayserve_infra.spec.model import Json
@@ -24,7 +23,6 @@ from rayserve_infra.spec.service import ServiceSpec
 def companion_objects(
     service: ServiceSpec,
     companions: Companions,
-    busy_pods: Mapping[str, int],
     operator: OperatorSpec | None = None,
     api_server: Sequence[str] | Deferred = (),
 ) -> list[Json]:
@@ -35,7 +33,6 @@ def companion_objects(
         *script_maps(service),
         *service_accounts(service),
         *(mirrored(part, companions.registry) for part in redis),
-        *disruption_budgets(service, busy_pods),
         *network_policies(service, operator, api_server),
         *routes(service),
         *monitoring_objects(service, companions.token_secret),

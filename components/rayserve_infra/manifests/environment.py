@@ -29,18 +29,22 @@ def auth_variables(service: ServiceSpec) -> dict[str, str]:
     return {"RAY_AUTH_MODE": "disabled"} if not service.uses_token and service.ray >= _TOKENS_BY_DEFAULT_SINCE else {}
 
 
+def may_be_gone(service: ServiceSpec) -> dict[str, bool]:
+    """KubeRay makes the job that clears a cluster out of Redis from its head pod, after an update has replaced parts."""
+    return {"optional": True} if service.fault_tolerance else {}
+
+
 def environment(service: ServiceSpec, group: Group, own_secret: str | Deferred | None) -> dict[str, Any]:
     """The container's `env` and `envFrom`."""
-
-    # KubeRay makes the job that clears a cluster out of Redis from its head pod, after an update has deleted this.
-    optional = {"optional": True} if service.fault_tolerance else {}
 
     def source(name: str, value: object) -> dict[str, Any]:
         if isinstance(value, str):
             return {"value": re.sub(KUBELET_EXPANDS, "$$", value)}
         if isinstance(value, SecretKey):
             return {"valueFrom": {"secretKeyRef": {"name": value.secret, "key": value.key}}}
-        return {"valueFrom": {"secretKeyRef": {"name": own_secret, "key": _secret_key(group, name), **optional}}}
+        return {
+            "valueFrom": {"secretKeyRef": {"name": own_secret, "key": _secret_key(group, name), **may_be_gone(service)}}
+        }
 
     variables = {**auth_variables(service), **service.env, **group.env}
     fields = {

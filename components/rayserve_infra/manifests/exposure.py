@@ -19,22 +19,23 @@ def serve_service(service: ServiceSpec) -> Json:
 def routes(service: ServiceSpec) -> list[Json]:
     at, found = Addresses(service, ""), []
     for route in service.expose.routes.values():
-        targets = [(service.name, route.host, at.serve_service, at.published["serve"])]
+        targets = [(service.name, route.host, at.serve_service, "serve")]
         if route.dashboard_host is not None:
-            targets.append(
-                (f"{service.name}.dashboard", route.dashboard_host, at.head_service, HEAD_PORTS["dashboard"])
-            )
+            targets.append((f"{service.name}.dashboard", route.dashboard_host, at.head_service, "dashboard"))
         for name, host, backend, port in targets:
             if isinstance(route, Ingress):
                 kind, spec = ("networking.k8s.io/v1", "Ingress"), _ingress(route, host, backend, port)
             else:
-                kind, spec = ("gateway.networking.k8s.io/v1", "HTTPRoute"), _http_route(route, host, backend, port)
+                kind, spec = (
+                    ("gateway.networking.k8s.io/v1", "HTTPRoute"),
+                    _http_route(route, host, backend, (HEAD_PORTS | at.published)[port]),
+                )
             found.append(namespaced(service, *kind, name, annotations={**route.annotations, **SKIP_AWAIT}, spec=spec))
     return found
 
 
-def _ingress(route: Ingress, host: object, backend: str, port: int) -> Json:
-    path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": backend, "port": {"number": port}}}}
+def _ingress(route: Ingress, host: object, backend: str, port: str) -> Json:
+    path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": backend, "port": {"name": port}}}}
     spec: Json = {"rules": [{"host": host, "http": {"paths": [path]}}]}
     if route.class_name is not None:
         spec["ingressClassName"] = route.class_name

@@ -2,12 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 
 from rayserve_infra.manifests.environment import KUBELET_EXPANDS
 from rayserve_infra.spec.deferred import Deferred, when_known
 from rayserve_infra.spec.model import Json
 
 SCRIPTS_VOLUME, SCRIPTS_PATH = "rayserve-scripts", "/rayserve/scripts"
+
+
+@cache
+def script(name: str) -> str:
+    return (files("rayserve_infra") / "in_pod" / name).read_text("utf-8")
 
 
 def init_container(

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from importlib.resources import files
 
-from rayserve_infra.manifests.init_container import init_container
+from rayserve_infra.manifests.init_container import init_container, script
 from rayserve_infra.manifests.patch import merged
 from rayserve_infra.manifests.trust import JOIN_SCRIPT, TRUST_FILE, TRUST_MOUNT, trust_patch
 from rayserve_infra.spec.deferred import Deferred, when_known
@@ -28,7 +27,7 @@ def preparation_scripts(models: Sequence[ModelFiles], bundle: CaBundle | None) -
     """The files that `preparation_patch` expects in the scripts' volume."""
     names = {_SCRIPTS[model.source_kind] for model in models if model.source_kind in _SCRIPTS}
     names |= {JOIN_SCRIPT} if bundle else set()
-    return {name: (files("rayserve_infra") / "in_pod" / name).read_text("utf-8") for name in sorted(names)}
+    return {name: script(name) for name in sorted(names)}
 
 
 def preparation_patch(

@@ -6,16 +6,15 @@ import yaml
 
 from rayserve_infra.manifests.addresses import TOKEN_KEY
 from rayserve_infra.manifests.alerts import alert_groups
-from rayserve_infra.manifests.ownership import SERVICE_LABEL, namespaced
+from rayserve_infra.manifests.ownership import CLUSTER_LABEL, NODE_TYPE_LABEL, SERVICE_LABEL, namespaced
 from rayserve_infra.spec.deferred import when_known
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.service import ServiceSpec
 
 _API = "monitoring.coreos.com/v1"
 _INTERVAL = "15s"
-_NODE_TYPE = "ray.io/node-type"
 # Ray's Grafana dashboards filter on `ray_io_cluster`.
-_TARGET_LABELS = {"ray_service": SERVICE_LABEL, "ray_node_type": _NODE_TYPE, "ray_io_cluster": "ray.io/cluster"}
+_TARGET_LABELS = {"ray_service": SERVICE_LABEL, "ray_node_type": NODE_TYPE_LABEL, "ray_io_cluster": CLUSTER_LABEL}
 
 
 def _meta(label: str) -> str:
@@ -57,7 +56,7 @@ def _monitor(service: ServiceSpec, token_secret: object) -> Json:
     }
     if service.uses_token:
         endpoint["authorization"] = {"type": "Bearer", "credentials": {"name": token_secret, "key": TOKEN_KEY}}
-    nodes = [{"key": _NODE_TYPE, "operator": "In", "values": ["head", "worker"]}]
+    nodes = [{"key": NODE_TYPE_LABEL, "operator": "In", "values": ["head", "worker"]}]
     return {
         "selector": {"matchLabels": {SERVICE_LABEL: service.name}, "matchExpressions": nodes},
         "podMetricsEndpoints": [endpoint],
@@ -67,7 +66,7 @@ def _monitor(service: ServiceSpec, token_secret: object) -> Json:
 def _scrape_config(service: ServiceSpec, namespace: str) -> Json:
     sources = {name: _meta(label) for name, label in _TARGET_LABELS.items()}
     sources |= {"namespace": "__meta_kubernetes_namespace", "pod": "__meta_kubernetes_pod_name"}
-    pods = {"role": "pod", "label": f"{SERVICE_LABEL}={service.name},{_NODE_TYPE} in (head,worker)"}
+    pods = {"role": "pod", "label": f"{SERVICE_LABEL}={service.name},{NODE_TYPE_LABEL} in (head,worker)"}
     job: Json = {
         "job_name": f"{namespace}/{service.name}",
         "scrape_interval": _INTERVAL,

@@ -8,6 +8,8 @@ from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.service import ServiceSpec
 
 SERVICE_LABEL = "rayserve-infra/service"
+CLUSTER_LABEL, NODE_TYPE_LABEL, GROUP_LABEL = "ray.io/cluster", "ray.io/node-type", "ray.io/group"
+"""KubeRay's, on every pod."""
 OWNER_LABEL = "rayserve-infra/owner"
 SKIP_AWAIT = {"pulumi.com/skipAwait": "true"}
 """For an object that is made before its pods, and that Pulumi would wait on."""
@@ -35,3 +37,7 @@ def namespaced(
     marks = {key: dict(value) for key, value in (("labels", labels), ("annotations", annotations)) if value}
     metadata = {"name": name, "namespace": service.namespace, **marks}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **content}
+
+
+def workers_of(service: ServiceSpec, group: str) -> Json:
+    return {"matchLabels": {SERVICE_LABEL: service.name, NODE_TYPE_LABEL: "worker", GROUP_LABEL: group}}

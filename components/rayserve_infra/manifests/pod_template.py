@@ -1,21 +1,24 @@
 """A group's pod template."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import Any
 
+from rayserve_infra.manifests.account import account_patch
 from rayserve_infra.manifests.addresses import HEAD_PORTS, serve_ports
 from rayserve_infra.manifests.availability import availability_patch
-from rayserve_infra.manifests.environment import environment
+from rayserve_infra.manifests.environment import environment, may_be_gone
 from rayserve_infra.manifests.images import pull_secrets
 from rayserve_infra.manifests.model_files import preparation_patch
 from rayserve_infra.manifests.ownership import SERVICE_LABEL
 from rayserve_infra.manifests.patch import merged
 from rayserve_infra.manifests.placement import placement
 from rayserve_infra.manifests.scripts import scripts_patch
-from rayserve_infra.manifests.security import account_patch, security_context
+from rayserve_infra.manifests.security import security_context
 from rayserve_infra.manifests.serve_config import CodeByFolder
-from rayserve_infra.spec.deferred import Deferred, leaves
-from rayserve_infra.spec.groups import Group, Head
+from rayserve_infra.spec.deferred import Deferred
+from rayserve_infra.spec.groups import Group, Head, WorkerGroup
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.pods import Volume
 from rayserve_infra.spec.registry import Registry
@@ -44,25 +47,38 @@ def pod_template(service: ServiceSpec, group: Group, companions: Companions) -> 
         _files(service, group, variables),
         account_patch(service, group),
         _code(service, companions.code),
-        _volumes(service, group),
         {"spec": {"containers": [{"name": "ray", **variables}]}},
     )
     template: Json = reduce(merged, parts, _base(service, group, companions.registry))
+    template = merged(template, _volumes(service, group, template["spec"].get("volumes", [])))
     for container in (*template["spec"]["containers"], *template["spec"].get("initContainers", ())):
         container |= security_context(service, group, patched)
     return dict(merged(template, group.pod_patch))
 
 
 def patched_fields(service: ServiceSpec, group: Group) -> set[object]:
-    """Every key that the user's patches touch, but for those of containers other than Ray's."""
-    found: set[object] = set()
-    for patch in filter(None, (group.pod_patch, service.patch)):
-        flat = dict(leaves(dict(patch)))
-        for at in flat:
-            name = flat.get((*at[: at.index("containers") + 2], "name")) if "containers" in at else "ray"
-            if name == "ray" and not {"initContainers", "autoscalerOptions"} & set(at):
-                found.update(at)
+    """The keys that the user's patches set on the Ray container, on its start, and on the pod's security context."""
+    cluster = _part(service.patch, "spec", "rayClusterConfig")
+    own = _part(cluster, "headGroupSpec")
+    if isinstance(group, WorkerGroup):
+        own = _item(cluster.get("workerGroupSpecs"), "groupName", group.name)
+    found: set[object] = {*_part(own, "rayStartParams")}
+    for pod in (_part(group.pod_patch, "spec"), _part(own, "template", "spec")):
+        ray = _item(pod.get("containers"), "name", "ray")
+        found |= {*ray, *_part(ray, "lifecycle"), *_part(pod, "securityContext")}
     return found
+
+
+def _part(patch: object, *path: str) -> Mapping[str, Any]:
+    """Empty where a patch has the wrong form, which the checks report."""
+    if not isinstance(patch, Mapping):
+        return {}
+    return _part(patch.get(path[0]), *path[1:]) if path else patch
+
+
+def _item(items: object, key: str, name: str) -> Mapping[str, Any]:
+    listed = map(_part, items) if isinstance(items, list) else ()
+    return next((item for item in listed if item.get(key) == name), {})
 
 
 def _base(service: ServiceSpec, group: Group, registry: Registry) -> Json:
@@ -107,21 +123,24 @@ def _mounted(volumes: list[Json], mounts: list[Json]) -> Json:
 def _code(service: ServiceSpec, code: CodeByFolder) -> Json:
     """Ray may import an application on any node, so every pod gets all the code."""
     shipped = sorted({f"code-{one.digest}": one for one in code.values()}.items())
-    # KubeRay makes the job that clears a cluster out of Redis from its head pod, after an update has deleted these.
-    optional = {"optional": True} if service.fault_tolerance else {}
+    optional = may_be_gone(service)
     return _mounted(
         [{"name": name, "configMap": {"name": one.config_map_name(service.name), **optional}} for name, one in shipped],
         [{"name": name, "mountPath": one.mount_path, "readOnly": True} for name, one in shipped],
     )
 
 
-def _volumes(service: ServiceSpec, group: Group) -> Json:
+def _volumes(service: ServiceSpec, group: Group, others: list[Json]) -> Json:
+    claimed = {
+        found["persistentVolumeClaim"]["claimName"]: found for found in others if "persistentVolumeClaim" in found
+    }
     volumes: dict[object, Json] = {}
     mounts = []
     for index, volume in enumerate((*service.volumes, *group.volumes)):
         # The kubelet cannot mount one claim as two volumes of a pod.
         key = index if volume.claim is None else volume.claim
-        name = volumes.setdefault(key, {"name": f"volume-{index}", **_source(volume)})["name"]
+        shared = key in claimed and {"name": claimed[key]["name"], "persistentVolumeClaim": {"readOnly": None}}
+        name = volumes.setdefault(key, shared or {"name": f"volume-{index}", **_source(volume)})["name"]
         mounts.append({"name": name, "mountPath": volume.path, **({"readOnly": True} if volume.read_only else {})})
     return _mounted(list(volumes.values()), mounts)
 

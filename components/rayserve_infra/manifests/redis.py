@@ -1,5 +1,7 @@
 """Redis, where Ray keeps a cluster's state so that its head can be replaced."""
 
+import math
+
 from rayserve_infra.manifests.images import pull_secrets
 from rayserve_infra.manifests.ownership import SKIP_AWAIT, namespaced
 from rayserve_infra.manifests.placement import placement
@@ -7,10 +9,11 @@ from rayserve_infra.manifests.security import restricted_context
 from rayserve_infra.spec.availability import FaultTolerance
 from rayserve_infra.spec.deferred import when_known
 from rayserve_infra.spec.digest import digest
-from rayserve_infra.spec.groups import SecretKey
+from rayserve_infra.spec.groups import Head, SecretKey
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.registry import Registry
 from rayserve_infra.spec.service import ServiceSpec
+from rayserve_infra.spec.values import amount
 
 PASSWORD_KEY = "password"
 REDIS_PORT = 6379
@@ -28,9 +31,17 @@ def redis_labels(service: ServiceSpec) -> dict[str, str]:
     return {"rayserve-infra/redis": service.name}
 
 
+def as_stored(size: str) -> str:
+    """In the API server's own spelling. Pulumi would take any other for an edit, and replace the volume."""
+    number, units = math.ceil(amount(size) / 2**20), ["Mi", "Gi", "Ti", "Pi", "Ei"]
+    while number % 1024 == 0:
+        number, units = number // 1024, units[1:]
+    return f"{number}{units[0]}"
+
+
 def _volume_name(settings: FaultTolerance) -> object:
     """A StatefulSet's claim can never change, so other settings get another one."""
-    return when_known([settings.storage, settings.storage_class], lambda known: f"data-{digest(known)[:5]}")
+    return when_known([as_stored(settings.storage), settings.storage_class], lambda known: f"data-{digest(known)[:5]}")
 
 
 def _password(settings: FaultTolerance, own_secret: object) -> Json:
@@ -57,6 +68,10 @@ def redis_objects(service: ServiceSpec, own_secret: object, registry: Registry) 
     if settings is None or not settings.deploys_redis:
         return []
     name, labels, volume = redis_name(service), redis_labels(service), _volume_name(settings)
+    memory = {"memory": as_stored(settings.memory)}
+    # Where the head runs, unless that would keep a GPU node up.
+    pool = service.head.pool_description
+    like_head = Head(pool=pool if pool and not pool.has_gpus else None)
     container = {
         "name": "redis",
         "image": settings.image,
@@ -64,7 +79,7 @@ def redis_objects(service: ServiceSpec, own_secret: object, registry: Registry) 
         "env": [{"name": "PASSWORD", **_password(settings, own_secret)}],
         "ports": [{"name": "redis", "containerPort": REDIS_PORT}],
         "readinessProbe": {"tcpSocket": {"port": "redis"}, "periodSeconds": 2},
-        "resources": {"requests": {"cpu": "100m", "memory": settings.memory}, "limits": {"memory": settings.memory}},
+        "resources": {"requests": {"cpu": "100m", **memory}, "limits": memory},
         "securityContext": restricted_context(_REDIS_USER),
         "volumeMounts": [{"name": volume, "mountPath": "/data"}],
     }
@@ -72,11 +87,14 @@ def redis_objects(service: ServiceSpec, own_secret: object, registry: Registry) 
         "containers": [container],
         "securityContext": {"fsGroup": _REDIS_USER},
         "automountServiceAccountToken": False,
-        **placement(service, service.head.model_copy(update={"gpus": 0, "runtime_class": None})),
+        **placement(service, like_head),
         **pull_secrets(*registry.pull_secrets, *service.pull_secrets),
         **({} if service.priority_class is None else {"priorityClassName": service.priority_class}),
     }
-    claim: Json = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": settings.storage}}}
+    claim: Json = {
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": as_stored(settings.storage)}},
+    }
     claim |= {} if settings.storage_class is None else {"storageClassName": settings.storage_class}
     stateful_set = {
         "serviceName": name,

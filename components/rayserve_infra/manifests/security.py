@@ -1,14 +1,13 @@
-"""The identity of a service's pods, in the cluster and in their containers."""
+"""The rights of a service's containers."""
 
 from collections.abc import Container
 
-from rayserve_infra.manifests.ownership import namespaced
-from rayserve_infra.spec.deferred import when_known
-from rayserve_infra.spec.digest import digest
-from rayserve_infra.spec.groups import Group, WorkerGroup
+from rayserve_infra.spec.groups import Group
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.service import ServiceSpec
 from rayserve_infra.spec.values import is_official_ray
+
+_IDENTITY = ("securityContext", "runAsUser", "runAsNonRoot", "seccompProfile")
 
 
 def restricted_context(user: int) -> Json:
@@ -27,28 +26,5 @@ def security_context(service: ServiceSpec, group: Group, patched: Container[obje
     restricted = service.security.restricted
     if restricted is None:
         allows = is_official_ray(service.image_of(group)) or "user" in service.security.model_fields_set
-        restricted = allows and "securityContext" not in patched
+        restricted = allows and not any(key in patched for key in _IDENTITY)
     return {"securityContext": restricted_context(service.security.user)} if restricted else {}
-
-
-def service_accounts(service: ServiceSpec) -> list[Json]:
-    account = service.service_account
-    if account is None or account.name is not None:
-        return []
-    return [namespaced(service, "v1", "ServiceAccount", service.name, annotations=account.annotations)]
-
-
-def account_patch(service: ServiceSpec, group: Group) -> Json:
-    if (account := service.service_account) is None:
-        return {}
-    pod: Json = {"serviceAccountName": service.name if account.name is None else account.name}
-    if service.scales_workers and isinstance(group, WorkerGroup):
-        # KubeRay lets the head's account patch pods, for the autoscaler. No cloud's identity uses this token.
-        pod["automountServiceAccountToken"] = False
-    metadata: Json = {}
-    if account.annotations:
-        # A cloud reads them when a pod is made, so an edit needs new pods.
-        metadata["annotations"] = {"rayserve-infra/identity": when_known(dict(account.annotations), digest)}
-    if "azure.workload.identity/client-id" in account.annotations:
-        metadata["labels"] = {"azure.workload.identity/use": "true"}
-    return {"metadata": metadata, "spec": pod}

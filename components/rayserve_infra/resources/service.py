@@ -11,8 +11,9 @@ from rayserve_infra.checks.rules import judged
 from rayserve_infra.checks.service import Review
 from rayserve_infra.findings import refuse_errors
 from rayserve_infra.kube.api import Api
-from rayserve_infra.kube.prerequisites import api_server_ranges, missing_apis, missing_storage
+from rayserve_infra.kube.prerequisites import api_server_ranges, emptied_redis, missing_apis, missing_storage
 from rayserve_infra.manifests.addresses import Addresses
+from rayserve_infra.manifests.budgets import disruption_budgets
 from rayserve_infra.manifests.companions import address_map, companion_objects
 from rayserve_infra.manifests.environment import deferred_variables
 from rayserve_infra.manifests.pod_template import Companions
@@ -131,7 +132,11 @@ class RayService(ClusterComponent):
         holder = token_secret(spec, self._part()) if spec.uses_token else None
         secret_name = _name_of(holder)
         self.token = token_in(holder) if holder else pulumi.Output.from_input(None)
-        self._publish(self._deploy(review, secret_name, operator), secret_name)
+        serving = self._deploy(review, secret_name, operator)
+        # A budget for replicas that never came would block every drain.
+        for budget in disruption_budgets(spec, review.busy_pods):
+            register(budget, self._part(once=serving))
+        self._publish(serving, secret_name)
 
     def _deploy(self, review: Review, token_secret: Any, operator: KubeRay | None) -> pulumi.Output[None]:
         """Registers the RayService and what it refers to. The result resolves once the applications answer."""
@@ -143,9 +148,10 @@ class RayService(ClusterComponent):
         manifest = ray_service(spec, companions)
         surveyed, api_server = self._survey()
         exposed = refuse_exposed_secrets(spec, code)
-        parts = companion_objects(spec, companions, review.busy_pods, operator.spec if operator else None, api_server)
-        needs: list[pulumi.Resource] = [register(part, self._part(once=[surveyed, exposed])) for part in parts]
-        needs += [group.pool for _, group in spec.groups() if isinstance(group.pool, Pool)]
+        parts = companion_objects(spec, companions, operator.spec if operator else None, api_server)
+        pools = [group.pool for _, group in spec.groups() if isinstance(group.pool, Pool)]
+        needs: list[pulumi.Resource] = [*pools]
+        needs += (register(part, self._part(once=[surveyed, exposed], depends_on=pools)) for part in parts)
         gates = [
             surveyed,
             exposed,
@@ -183,6 +189,7 @@ class RayService(ClusterComponent):
 
         async def look(api: Api, namespace: str) -> None:
             found = [*await missing_apis(api, spec), *await missing_storage(api, spec, namespace)]
+            found += await emptied_redis(api, spec, namespace)
             refuse_errors(judged(found, spec.checks))
             if spec.network_policy and spec.network_policy.api_server is None:
                 ranges.extend(await api_server_ranges(api))

@@ -36,6 +36,16 @@ def repairs(goal: Goal, snapshot: Snapshot, at_once: bool = False) -> Iterator[R
     is_switched = snapshot.fits(snapshot.active) and not snapshot.is_upgrading
     for role in snapshot.services if is_switched or at_once else ():
         yield from _update_service(goal, snapshot, role, with_spec=is_switched)
+    if not (is_switched or at_once) and _becomes_a_load_balancer(snapshot):
+        # KubeRay changes the type at the switch, and an annotation may be all that keeps the address private.
+        early = _update_service(goal, snapshot, "serve", with_spec=False)
+        yield from (replace(one, action=f"{one.action} before the switch", otherwise=None) for one in early)
+
+
+def _becomes_a_load_balancer(snapshot: Snapshot) -> bool:
+    declared, running = snapshot.spec.get("serveService") or {}, snapshot.services.get("serve")
+    is_wanted = declared.get("spec", {}).get("type") == "LoadBalancer"
+    return bool(is_wanted and running and running["spec"].get("type") != "LoadBalancer")
 
 
 def _clear_the_way(goal: Goal, snapshot: Snapshot, at_once: bool) -> Iterator[Repair]:

@@ -49,7 +49,7 @@ def _review(subject: Subject) -> Fit:
     )
     listed = [app.deployments or isinstance(app.args, LlmArgs) for app in subject.config.applications]
     is_sized = bool(cluster.demands) and all(listed) and all(demand.parts for demand in cluster.demands)
-    if is_sized and not replicas and not _has_model_files(subject):
+    if is_sized and not replicas and not _has_llm_config_files(subject):
         replicas += check_gpus_are_claimed(cluster, [pods.at for pods in groups])
     has_cpus = any(offer.most_pods and offer.amount("CPU") for offer in reachable)
     if groups[1:] and listed and not (has_cpus or is_sized or is_open or replicas):
@@ -85,6 +85,6 @@ def _offers_what_it_likes(pods: Pods) -> bool:
     return "ray start" in " ".join(command) or "RAY_OVERRIDE_RESOURCES" in pods.env or has_own_labels
 
 
-def _has_model_files(subject: Subject) -> bool:
+def _has_llm_config_files(subject: Subject) -> bool:
     configs = (app.args.llm_configs for app in subject.config.applications if isinstance(app.args, LlmArgs))
     return any(isinstance(entry, str) for entries in configs for entry in entries)
