@@ -24,6 +24,7 @@ test: .venv/.dev
 
 generated: .venv/.demo
 	$(BIN)/rayserve-infra rules > docs/rules.md
+	$(BIN)/rayserve-infra settings > docs/stack-settings.md
 	$(BIN)/rayserve-infra schema > stacks/stack.schema.json
 	cp components/rayserve_infra/templates/*.yml .github/workflows/
 

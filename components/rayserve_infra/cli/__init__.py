@@ -93,4 +93,5 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("rules", help="print every rule of the checks, as Markdown")
     commands.add_parser("schema", help="print the JSON Schema of stack files, for an editor")
+    commands.add_parser("settings", help="print every setting of a stack file, as Markdown")
     return parser

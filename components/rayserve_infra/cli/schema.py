@@ -68,13 +68,13 @@ class _Generator(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> Json:
         result = super().model_schema(schema)
-        for name, text in _field_docs(schema["cls"]).items():
+        for name, text in field_docs(schema["cls"]).items():
             if name in result.get("properties", {}):
                 result["properties"][name]["description"] = text
         return result
 
 
-def _field_docs(model: type[Model]) -> dict[str, str]:
+def field_docs(model: type[Model]) -> dict[str, str]:
     """Pydantic can read these too, but only as it defines a model, which would slow every start."""
     bodies = [ast.parse(inspect.getsource(kind)).body[0] for kind in reversed(model.__mro__) if issubclass(kind, Model)]
     return {

@@ -22,7 +22,7 @@ RedisAddress = Annotated[
 
 class Availability(Model):
     enabled: bool = True
-    """False leaves updates, drains and probes as plain KubeRay has them."""
+    """`false` leaves updates, drains and probes as plain KubeRay has them."""
     drain_s: Annotated[int, Field(ge=1, le=86400)] = 30
     """How long a pod that must stop may go on with its requests."""
     max_connection_age_s: Annotated[NonNegativeInt, Field(le=86400)] = 10
@@ -47,8 +47,12 @@ class FaultTolerance(Model):
     """Keeps the cluster's state in Redis, so that workers go on serving while the head is replaced."""
 
     redis_address: RedisAddress | None = None
-    """Your own Redis. Left out, one is deployed beside the service, with a password and a volume."""
+    """Your own Redis, as `HOST:PORT` or `rediss://HOST:PORT`.
+
+    Left out, one is deployed, with a password and a volume.
+    """
     username: Annotated[str, matching(r"[\w.@-]+", "a user's name", "use letters, digits and '_.@-'")] | None = None
+    """For your own Redis."""
     password: Annotated[str | Deferred | SecretKey, PlainValidator(text_or_secret_key)] | None = Field(
         default=None, repr=False
     )
@@ -56,10 +60,11 @@ class FaultTolerance(Model):
     image: Image = "redis:8.8.0"
     """Of the Redis that is deployed."""
     memory: Memory = "1Gi"
+    """Of the Redis that is deployed."""
     storage: Memory = "2Gi"
     """The size of its volume."""
     storage_class: ObjectName | None = None
-    """Left out, the cluster's default."""
+    """Of its volume. Left out, the cluster's default."""
 
     @property
     def deploys_redis(self) -> bool:

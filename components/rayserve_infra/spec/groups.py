@@ -33,7 +33,9 @@ class SecretKey(Model):
     """One key of a Secret that already exists in the service's namespace."""
 
     secret: Text
+    """An existing Secret in the service's namespace."""
     key: str
+    """The key that holds the value."""
 
 
 def text_or_secret_key(value: object) -> object:
@@ -57,7 +59,10 @@ def _pool(value: object) -> object:
 
 class Group(Model):
     pool: Annotated[PoolLike | str, PlainValidator(_pool)] | None = None
-    """Gives the pods their node selector and tolerations. Left out, they run on any node outside the GPU pools."""
+    """Gives the pods their node selector and tolerations.
+
+    Left out, pods with no GPU stay off the GPU pools and the cloud pools made here, and the head off spot nodes.
+    """
     image: Image | None = None
     """Left out, the service's image."""
     cpu: Cpu = "1"
@@ -71,10 +76,11 @@ class Group(Model):
     resources: Mapping[ResourceName, NonNegativeInt] = Field(default_factory=dict)
     """Custom Ray resources, for a deployment's `ray_actor_options.resources`."""
     labels: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
-    """Ray node labels, for a deployment's `ray_actor_options.label_selector`."""
+    """Ray node labels, from Ray 2.45. From 2.54, `ray_actor_options.label_selector` selects on them."""
     env: Env = Field(default_factory=dict)
     """Added to the service's variables."""
     env_from_secrets: Sequence[Text] = ()
+    """Added to the service's."""
     volumes: Sequence[Volume] = ()
     """Added to the service's."""
     priority_class: ObjectName | None = None
@@ -115,7 +121,10 @@ class Group(Model):
 
 class Head(Group):
     run_replicas: bool | None = None
-    """Left out, only with no workers, or when the head is given GPUs, `ray_cpus`, `resources` or `labels`."""
+    """Whether the head offers Ray its CPUs, and so runs replicas that need one.
+
+    Left out, only with no workers, or when the head is given GPUs, `ray_cpus`, `resources` or `labels`.
+    """
 
 
 class WorkerGroup(Group):
@@ -125,9 +134,13 @@ class WorkerGroup(Group):
     """
 
     name: Name
+    """Unique in the service."""
     replicas: NonNegativeInt = 1
+    """A fixed number of pods."""
     min_replicas: NonNegativeInt = 0
+    """The lower end of a range."""
     max_replicas: NonNegativeInt | None = None
+    """Makes a range, in place of `replicas`, and turns Ray's autoscaler on."""
 
     @property
     def bounds(self) -> tuple[int, int]:

@@ -69,14 +69,15 @@ class ModelFiles(Model):
     source: _Address
     """`hf://ORG/REPO@REVISION`, or an address that starts with `https://`, `gs://`, `s3://` or `pvc://`."""
     kind: SourceKind | None = None
-    """Needed only when `source` is an Output, as the shape of the pod must be known at preview."""
+    """Required when `source` is an Output, whose value will show in the pod. Else it is read from `source`."""
     path: str = "/models"
-    """The folder that holds the files."""
+    """The folder that holds the files. No entry's may lie inside another's."""
     variable: EnvName = "MODEL_PATH"
-    """Tells the code that folder."""
+    """The variable that holds `path`. Each entry needs its own."""
     include: Sequence[Annotated[str, AfterValidator(_pattern)]] = ()
-    """Names or patterns, where `*` also matches `/`. Left out, every file."""
+    """Paths in the source. `*` matches any text, `/` too; `?` one character; `onnx/` a folder. Left out, every file."""
     sha256: _Sha256 | None = None
+    """The checksum of an HTTP source, which requires it."""
     secret: ObjectName | None = None
     """An existing Secret whose keys become variables of the download alone."""
     anonymous: bool = False

@@ -15,7 +15,8 @@ class Monitoring(Model):
     labels: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
     """On those objects, for Prometheus to select them by."""
     alerts: bool = True
+    """Whether there are alerting rules. A suspended service has none."""
     max_error_share: Annotated[float, Field(gt=0, lt=1)] = 0.05
-    """Of an application's requests, over five minutes."""
+    """Alerts above this share of an application's requests, over five minutes."""
     max_queued: PositiveInt = 10
-    """Requests that wait for a replica of one deployment, for five minutes on end."""
+    """Alerts when more requests than this wait for one deployment, for five minutes on end."""

@@ -40,6 +40,7 @@ class LoadBalancer(Model):
 
 class _Route(Model):
     host: Host
+    """The DNS name of the applications."""
     dashboard_host: Host | None = None
     """Also publishes Ray's dashboard, which runs any code that it is sent, under this name."""
     annotations: Annotations = Field(default_factory=dict)
@@ -65,6 +66,7 @@ class Ingress(_Route):
 
 class HttpRoute(_Route):
     gateway: ObjectName
+    """An existing Gateway."""
     gateway_namespace: Namespace | None = None
     """Left out, the service's."""
     listener: ObjectName | None = None
@@ -75,8 +77,11 @@ class HttpRoute(_Route):
 
 class Expose(Model):
     load_balancer: Annotated[LoadBalancer | None, switch(LoadBalancer)] = None
+    """Makes the serve Service a LoadBalancer, for HTTP and gRPC."""
     ingress: Ingress | None = None
+    """An Ingress to Serve's HTTP port."""
     http_route: HttpRoute | None = None
+    """An HTTPRoute of the Gateway API to that port."""
 
     @property
     def routes(self) -> dict[str, Ingress | HttpRoute]:
@@ -91,6 +96,7 @@ class Peer(Model):
     labels: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
     """Left out, every pod of the namespace."""
     cidr: Cidr | None = None
+    """A range of addresses, in place of pods."""
 
     @model_validator(mode="after")
     def _pods_or_addresses(self) -> Self:

@@ -18,24 +18,32 @@ class OperatorResources(Model):
     """Each is both the request and the limit. Left out, the chart's."""
 
     cpu: Cpu | None = None
+    """Both the request and the limit."""
     memory: Memory | None = None
+    """Both the request and the limit."""
 
 
 class OperatorSpec(Model):
     install: bool = True
-    """False uses the KubeRay that the cluster already has."""
+    """`false` uses the cluster's own KubeRay, and takes only `version` and `watch_namespaces`, for the checks."""
     version: VersionText = "1.8.0"
-    """A local chart has its own."""
+    """The chart's version; a local chart has its own. Tokens need 1.6 or later."""
     repository: Repository = "https://ray-project.github.io/kuberay-helm/"
+    """A Helm repository that has `kuberay-operator`."""
     chart: Path | str | None = None
-    """An `oci://` address, or a local folder or archive, in place of `repository`."""
+    """An `oci://` address, or a local folder or `.tgz`, in place of `repository`."""
     namespace: Namespace = "kuberay-system"
+    """The operator's own."""
     create_namespace: bool = True
+    """One that exists is refused: set `false` for it."""
     watch_namespaces: Sequence[Namespace] = ()
-    """Left out, all of them."""
+    """A service elsewhere is refused. Left out, all of them."""
     image: Image | None = None
+    """Left out, the chart's."""
     resources: OperatorResources = Field(default_factory=OperatorResources)
+    """Left out, the chart's."""
     feature_gates: Mapping[str, bool] = Field(default_factory=dict)
+    """Left out, the chart's. Once you give any, a gate that you leave out takes the operator's default."""
     values: Mapping[str, Data] = Field(default_factory=dict)
     """Helm values, merged over those that the other settings give."""
 

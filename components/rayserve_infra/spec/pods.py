@@ -17,7 +17,7 @@ class Security(Model):
     restricted: bool | None = None
     """Makes the pods pass the `restricted` Pod Security level. Left out, on for Ray's own images, which allow it."""
     user: PositiveInt = 1000
-    """The user of a restricted pod. The default is that of Ray's images."""
+    """The user of a restricted pod, by default that of Ray's images. Giving it turns `restricted` on."""
 
 
 class ServiceAccount(Model):
@@ -37,12 +37,17 @@ class Volume(Model):
     """A mount in the Ray container, from one source."""
 
     path: MountPath
+    """Where it is mounted."""
     claim: ObjectName | None = None
+    """An existing PersistentVolumeClaim."""
     config_map: ObjectName | None = None
+    """An existing ConfigMap."""
     secret: ObjectName | None = None
+    """An existing Secret."""
     scratch: Memory | None = None
     """An empty folder on the node's disk, of at most this size."""
     read_only: bool = False
+    """Forbids writes to it."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

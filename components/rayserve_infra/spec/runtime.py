@@ -14,7 +14,7 @@ class ServeModel(Model):
     """Only the fields that were set are rendered, so the rest stay as the code or Ray has them."""
 
     extra: Mapping[str, Data] = Field(default_factory=dict)
-    """Fields of a newer Ray, rendered beside the others."""
+    """Fields of a newer or older Ray, rendered beside the others. Every level of the Serve config takes it."""
 
     @model_validator(mode="after")
     def _extra_is_new(self) -> Self:

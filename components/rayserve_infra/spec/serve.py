@@ -49,7 +49,7 @@ class Application(ServeModel):
     import_path: ImportPath
     route_prefix: Route | None = "/"
     code: Path | str | None = None
-    """A local folder to ship to the pods as the working directory. This field is ours, not Ray's."""
+    """A local folder to ship to the pods as the application's working directory."""
     runtime_env: RuntimeEnv | None = None
     args: Mapping[str, Data] | LlmArgs | None = None
     """For `ray.serve.llm:build_openai_app` they are typed."""

@@ -51,19 +51,23 @@ class Auth(Model):
 
 class Wait(Model):
     enabled: bool = True
+    """Whether `up` waits until the declared version answers."""
     timeout_s: PositiveFloat = 1800
-    """The default allows for a new GPU node and a large image."""
+    """When it gives up. The default allows for a new GPU node and a large image."""
 
 
 class Checks(Model):
     """How strict the checks are. A service's settings add to the stack's."""
 
     ignore: Sequence[str] = ()
-    """The rules to silence."""
+    """The rules to silence, by name. A value that cannot be read at all is still refused."""
     strict: bool | None = None
     """Makes warnings errors."""
     production: bool | None = None
-    """Also warns of what is risky only there. Left out, whether the stack's name holds the word `prod`."""
+    """Also warns of moving tags, and of packages that are installed at start-up.
+
+    Left out, whether the stack's name holds the word `prod` or `production`, and not `pre` or `non`.
+    """
 
     def over(self, base: "Checks") -> "Checks":
         return Checks.model_validate(base.given() | self.given() | {"ignore": [*base.ignore, *self.ignore]})
@@ -77,12 +81,17 @@ def defaults_for_stack(name: str) -> Checks:
 class ServiceSpec(ServeConfig):
     name: Name
     namespace: Namespace = "default"
+    """In a stack file, the default is the stack's."""
     image: Image
+    """For the head and the workers."""
     ray_version: VersionText | None = None
-    """The version of Ray in the image. Left out, it is read from the tag of an official Ray image."""
+    """The Ray in the image. Required, unless the tag of a `rayproject/ray`, `ray-ml` or `ray-llm` image tells it."""
     head: Head = Field(default_factory=Head)
+    """The head pod."""
     workers: Sequence[WorkerGroup] = ()
+    """With none, the head runs the replicas."""
     env: Env = Field(default_factory=dict)
+    """Variables for every Ray pod. A Pulumi secret goes into a Secret."""
     env_from_secrets: Sequence[Text] = ()
     """Existing Secrets whose every key becomes a variable."""
     idle_timeout_s: NonNegativeInt | None = None
@@ -92,14 +101,19 @@ class ServiceSpec(ServeConfig):
     ca_bundle: CaBundle | None = None
     """Certificates to trust beside the public roots."""
     volumes: Sequence[Volume] = ()
+    """Mounted in every Ray container."""
     pull_secrets: Sequence[ObjectName] = ()
     """For the images, beside those of the stack's `registry`."""
     service_account: Annotated[ServiceAccount | None, switch(ServiceAccount)] = None
     """Left out, the namespace's default."""
     priority_class: ObjectName | None = None
+    """An existing PriorityClass, for the pods."""
     security: Security = Field(default_factory=Security)
+    """Who the containers run as."""
     auth: Auth = Field(default_factory=Auth)
+    """The token for the dashboard, the Jobs API and `ray://`."""
     availability: Availability = Field(default_factory=Availability)
+    """What keeps requests from being lost in an update or a drain."""
     fault_tolerance: Annotated[FaultTolerance | None, switch(FaultTolerance)] = None
     """Keeps the cluster's state in Redis, so that workers go on serving while the head is replaced."""
     expose: Expose = Field(default_factory=Expose)
@@ -115,7 +129,9 @@ class ServiceSpec(ServeConfig):
     adopt: bool = False
     """Takes over a RayService of this name that something else made."""
     wait: Wait = Field(default_factory=Wait)
+    """How `up` waits."""
     checks: Checks = Field(default_factory=Checks)
+    """Added to the stack's."""
     patch: Mapping[str, Data] = Field(default_factory=dict)
     """Merged into the RayService object, last."""
 

@@ -28,20 +28,25 @@ class StackSpec(Model):
     context: Annotated[Text, matching(r"\S.*", "a context's name", "take it from `kubectl config get-contexts`")]
     """The kube context to deploy to. The current context is never used."""
     cluster_identifier: str | None = None
-    """Left out, the context. Set it to the context's former name when the context is only renamed."""
+    """A new one moves everything to that cluster. Left out, the context; when that is only renamed, its old name."""
     kubeconfig: Text | None = Field(default=None, repr=False)
-    """A path, or the file's content. Left out, `$KUBECONFIG` or `~/.kube/config`."""
+    """A path, or the file's content as a secret. Left out, `$KUBECONFIG` or `~/.kube/config`."""
     namespace: Namespace = "default"
     """For the services that name none."""
     create_namespaces: bool = True
+    """Makes the services' namespaces, and deletes them on destroy. One that exists is refused: set `false` for it."""
     protect: bool = False
     """Makes Pulumi refuse to delete or replace the services and pools."""
     registry: Registry = Field(default_factory=Registry)
     """A mirror and pull secrets, for every image that is deployed."""
     checks: Checks = Field(default_factory=Checks)
+    """Rules to silence, and how strict to be."""
     operator: OperatorSpec = Field(default_factory=OperatorSpec)
+    """KubeRay. One operator serves all of a cluster's services."""
     pools: Annotated[Mapping[str, PoolSpec], BeforeValidator(_named_by_key)] = Field(default_factory=dict)
+    """By name. Each needs its `kind`."""
     services: Annotated[Mapping[str, ServiceSpec], BeforeValidator(_named_by_key)] = Field(default_factory=dict)
+    """By name: lower case, at most 47 characters."""
 
     def placed_services(self, pools: Mapping[str, PoolLike] | None = None) -> list[ServiceSpec]:
         """The services, with the stack's defaults, and with `pools` or else their specs in place of their names."""

@@ -15,10 +15,13 @@ class CaBundle(Model):
     """
 
     config_map: ObjectName | None = None
+    """An existing ConfigMap in the service's namespace."""
     secret: ObjectName | None = None
+    """An existing Secret, in place of `config_map`."""
     key: Annotated[
         str, matching(r"(?!\.\.|\.$)[\w.-]{1,253}", "a key's name", "give the key that holds the certificates")
     ] = "ca.crt"
+    """The key that holds one or more PEM certificates."""
 
     @model_validator(mode="after")
     def _has_one_holder(self) -> Self:

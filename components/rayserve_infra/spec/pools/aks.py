@@ -39,6 +39,7 @@ class AksPoolSpec(NodePoolSpec):
 
     kind: Literal["aks"] = "aks"
     cluster_name: Text
+    """The AKS cluster."""
     resource_group: Text
     """The cluster's."""
     zones: Sequence[AzureZone] = ()

@@ -25,6 +25,7 @@ class AwsPoolSpec(NodePoolSpec):
     cloud = "aws"
 
     os: Literal["al2023", "bottlerocket"] = "al2023"
+    """The nodes' image."""
     workload_identity: bool = True
     """Keeps pods from using the nodes' role, so that they need their own: EKS Pod Identity or IRSA."""
     autoscaler_installed: bool = False
@@ -78,8 +79,9 @@ class EksPoolSpec(AwsPoolSpec):
 
     kind: Literal["eks"] = "eks"
     cluster_name: Text
+    """The EKS cluster."""
     node_identity: RoleArn
-    """The nodes' IAM role."""
+    """The ARN of the nodes' IAM role."""
     subnet_ids: Annotated[Sequence[SubnetId], Field(min_length=1)]
     """They also choose the zones."""
     launch_template_args: Mapping[str, Data] = Field(default_factory=dict)
@@ -117,9 +119,11 @@ class KarpenterPoolSpec(AwsPoolSpec):
     cluster_name: Text | None = None
     """Finds the subnets and security groups that are left out, by their tag `karpenter.sh/discovery`."""
     node_identity: Role | None = None
-    """The nodes' IAM role. Only Auto Mode does without, and then uses its `default` node class."""
+    """The nodes' IAM role, by name or ARN. Only Auto Mode does without, and then uses its `default` node class."""
     subnet_ids: Sequence[SubnetId] = ()
+    """Left out, found by the tag."""
     security_group_ids: Sequence[SecurityGroupId] = ()
+    """Left out, found by the tag."""
     node_class_args: Mapping[str, Data] = Field(default_factory=dict)
     """Merged into the node class's `spec`. `provider_args` goes into the NodePool's."""
 

@@ -23,8 +23,11 @@ SelectorValue = Annotated[Text, *get_args(LabelValue)[1:]]
 
 class Taint(Model):
     key: LabelKey
+    """As in Kubernetes."""
     value: LabelValue = ""
+    """As in Kubernetes."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
+    """A node holds one taint for each key and effect."""
 
     @property
     def slot(self) -> tuple[str, str]:
@@ -39,14 +42,19 @@ class Machine(Model):
     """One node of a pool. A size that is left out is unknown, and is not checked."""
 
     gpus: NonNegativeInt
+    """Whole cards; `0` for a pool without."""
     cpu: Cpu | None = None
+    """Left out, unknown and not checked."""
     memory: Memory | None = None
+    """Left out, unknown and not checked."""
     accelerator_type: ResourceName | None = None
     """Ray's name for the GPU, such as `L4`."""
     gpu_resource: LabelKey = NVIDIA_GPU
+    """The Kubernetes resource that a pod asks for."""
     allocatable_cpu: Cpu | None = None
     """The most that the kubelet leaves to pods. Left out, all of `cpu`."""
     allocatable_memory: Memory | None = None
+    """The most that the kubelet leaves to pods. Left out, all of `memory`."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +69,11 @@ class DevicePlugin:
 class PoolBase(Model):
     name: Name
     machine: Machine | None = None
-    """Left out, the pool has GPUs, of an unknown number."""
+    """One node; a larger pod is refused. Left out, the pool has GPUs, of an unknown number."""
     taints: Sequence[Taint] | None = None
     """Left out, a GPU pool has `nvidia.com/gpu=present:NoSchedule` and any other pool has none."""
     runtime_class: RuntimeClass | None = None
-    """For the pods that use a GPU, where NVIDIA's container runtime is not the nodes' default."""
+    """An existing RuntimeClass for pods with GPUs, where NVIDIA's runtime is not the nodes' default, as on k3s."""
 
     @property
     def has_gpus(self) -> bool:
@@ -89,7 +97,9 @@ class PoolDescription(PoolBase):
 
     kind: Literal["reference"] = "reference"
     selector: Annotated[Mapping[LabelKey, SelectorValue], Field(min_length=1)]
+    """The labels of its nodes."""
     max_nodes: NonNegativeInt | None = None
+    """For the checks. Left out, unknown."""
     spot: bool = False
     """The cloud may take the nodes back at any time."""
     time_sliced: bool = False

@@ -22,10 +22,11 @@ class CloudPoolSpec(PoolBase):
     machine: Machine | None = None
     """One node, with its whole cards. Left out, it comes from the table of machine types."""
     spot: bool = False
+    """Uses spot machines. Workers tolerate the taint that AKS or Autopilot then adds."""
     zones: Sequence[Zone] = ()
     """Left out, the cloud chooses."""
     time_slices: Annotated[int, Field(ge=2, le=48)] | None = None
-    """How many pods take turns on each card, or on each MIG instance. They share its memory."""
+    """2 to 48 pods take turns on each card or MIG instance. They share its memory, and each may ask for one GPU."""
     mig_profile: MigProfile | None = None
     """Cuts each card into instances of this profile, such as `1g.10gb`."""
 

@@ -17,7 +17,9 @@ NodeName = Annotated[
 class ExistingNodesSpec(PoolBase):
     kind: Literal["existing_nodes"] = "existing_nodes"
     nodes: Annotated[Sequence[NodeName], Field(min_length=1)]
+    """Their names."""
     labels: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
+    """For the nodes."""
     device_plugin: bool = False
     """Runs NVIDIA's device plugin on nodes that have the driver and the container toolkit, but no plugin."""
 

@@ -44,6 +44,7 @@ class GkePoolSpec(NodePoolSpec):
 
     kind: Literal["gke"] = "gke"
     cluster_name: Text
+    """The GKE cluster."""
     location: Text
     """The cluster's region or zone."""
     project: Text | None = None
@@ -51,6 +52,7 @@ class GkePoolSpec(NodePoolSpec):
     gpu_type: GpuType | None = None
     """GKE's name for the card, for an N1 machine or a type that the table lacks. `machine.gpus` says how many."""
     gpu_driver: Literal["default", "latest"] = "default"
+    """The version of NVIDIA's driver that GKE installs."""
     node_identity: ServiceAccount | None = None
     """The nodes' service account. Left out, Compute Engine's default one."""
     workload_identity: bool | None = None
@@ -118,6 +120,7 @@ class AutopilotPoolSpec(CloudPoolSpec):
     gpu_type: GpuType | None = None
     """GKE's name for the card. Left out, nodes with no GPU. `machine.gpus` says how many a node has, by default one."""
     gpu_driver: Literal["default", "latest"] = "default"
+    """The version of NVIDIA's driver that GKE installs."""
     selector: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
     """More of Autopilot's node selectors, such as a compute class."""
 

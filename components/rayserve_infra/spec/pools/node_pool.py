@@ -48,13 +48,15 @@ class NodePoolSpec(CloudPoolSpec):
     """Keys of `provider_args` that the cloud changes without touching a node."""
 
     machine_type: MachineTypeName
+    """As the cloud names it."""
     min_nodes: NonNegativeInt = 0
     """In all zones together."""
     max_nodes: NonNegativeInt
-    """In all zones together."""
+    """In all zones together. Leave room for the second Ray cluster of an upgrade."""
     disk_gb: Annotated[int, Field(ge=30, le=16384)] = 200
     """The default holds a Ray GPU image and a model's weights."""
     labels: Mapping[LabelKey, LabelValue] = Field(default_factory=dict)
+    """For the nodes."""
     device_plugin: bool | None = None
     """Left out, NVIDIA's is installed where the cloud brings none. Turn it off beside the GPU operator."""
     rotation: NonNegativeInt = 0
