@@ -12,3 +12,19 @@ rules:
   - {apiGroups: [""], resources: [namespaces, nodes], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get]}
+  # How many nodes a cloud pool has, when its bounds change.
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  # Whether Redis can get a volume.
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
+  # The API server's addresses, for a network policy.
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
+---
+# Only for a stack with a cloud pool: whether an edit replaces it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: rayserve-preview
+  namespace: kube-system
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [list]}
