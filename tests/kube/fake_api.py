@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -28,8 +29,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(404, {})
         found = self.server.objects[path]
         for selector in parse_qs(urlsplit(self.path).query).get("labelSelector", []):
-            key, value = selector.partition(",")[0].split("=")
-            found = {"items": [item for item in found["items"] if item["metadata"]["labels"].get(key) == value]}
+            key, value, several = re.match(r"([^= ]+)(?:=([^,]*)| in \((.*?)\))", selector).groups()
+            values = several.split(",") if several else [value]
+            found = {"items": [item for item in found["items"] if item["metadata"]["labels"].get(key) in values]}
         return self.reply(200, found)
 
     def do_PATCH(self):
@@ -65,6 +67,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class FakeApi(ThreadingHTTPServer):
+    request_queue_size = 128
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.objects, self.failures = {}, {}

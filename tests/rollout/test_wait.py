@@ -8,6 +8,7 @@ from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.kube.api import ApiError
 from rayserve_infra.rollout import wait
 from rayserve_infra.rollout.masking import masked
+from rayserve_infra.rollout.objects import condition
 from tests.builders import refusal
 from tests.rollout.recorded import GOAL, application, declare, recorded
 
@@ -26,6 +27,7 @@ class Stage:
 
     def __init__(self):
         self.polls, self.shown, self.told, self.sent, self.replies = 0, [], [], [], []
+        self.pauses, self.evidence_read_at = [], []
         self.goal = replace(GOAL, token="the-token")
 
     def __call__(self, *moments, waits=True, writes=True):
@@ -41,6 +43,9 @@ class Stage:
             raise moment
         return moment
 
+    async def pause(self, seconds):
+        self.pauses.append(seconds)
+
     async def send(self, request, headers):
         self.sent.append(request.method)
         assert bool(headers) == ("/proxy/" in request.path), "Ray's token goes to Ray alone"
@@ -53,7 +58,8 @@ def stage(monkeypatch):
     async def nothing(*_):
         return []
 
-    async def unchanged(api, goal, snapshot, earlier):
+    async def unchanged(api, goal, snapshot, earlier, anew):
+        stage.evidence_read_at += [stage.polls] * anew
         return snapshot
 
     stage = Stage()
@@ -76,6 +82,24 @@ def too_small():
 def test_a_well_service_takes_one_look_and_no_write(stage):
     stage(SERVING)
     assert (stage.polls, stage.sent, stage.shown) == (1, [], [])
+
+
+def test_a_switch_is_green_two_seconds_after_it_was_first_seen_and_no_sooner(stage):
+    stage(LOADING, LOADING, replace(SERVING, now=SERVING.switched_at))
+    assert stage.polls == 3 + 2
+    assert stage.pauses == [wait.POLL_S] * 2 + [0.25] * 2
+
+
+def test_a_switch_that_does_not_come_is_polled_at_the_usual_pace(stage):
+    stuck = recorded("serving")
+    condition(stuck.service, "Ready")["status"] = "False"
+    assert "traffic to move" in refusal(stage, stuck)[""].message
+    assert set(stage.pauses[6:]) == {wait.POLL_S}
+
+
+def test_evidence_is_read_less_often_while_nothing_changes_and_no_fault_shows(stage):
+    stage(*[LOADING] * 5, *[recorded("room-is-coming")] * 3, SERVING)
+    assert stage.evidence_read_at == [1, 4, 6, 7, 8]
 
 
 def test_outages_expired_credentials_and_a_passing_fault_do_not_end_the_wait(stage):

@@ -11,8 +11,9 @@ from typing import Any
 import httpx
 
 from rayserve_infra.findings import Finding, Refusal
-from rayserve_infra.kube.credentials import Credentials, sign_in
+from rayserve_infra.kube.credentials import ClientMaker, Credentials
 from rayserve_infra.kube.request import Request
+from rayserve_infra.kube.session import Session
 from rayserve_infra.spec.model import Json
 
 
@@ -28,11 +29,12 @@ class ApiError(Refusal):
 
 
 class Api:
-    def __init__(self, credentials: Credentials) -> None:
-        self.credentials = credentials
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self.server_time = time.time()
         """At the last reply. The cluster's timestamps are compared with this, since our own clock may be off."""
         self._client: httpx.AsyncClient | None = None
+        self._sign_in: ClientMaker | None = None
 
     async def get(
         self, path: str, headers: Mapping[str, str] | None = None, timeout_s: float = 15, /, **query: str
@@ -47,6 +49,19 @@ class Api:
 
     async def items(self, path: str, **query: str) -> list[Json]:
         return list((await self.get(path, **query) or {}).get("items") or [])
+
+    async def labelled(self, path: str, label: str, value: str, *selectors: str) -> list[Json]:
+        """The items with this label. Calls that ask for other values of it at the same time share the request."""
+
+        async def read(values: set[str]) -> list[Json]:
+            wanted = f"{label} in ({','.join(sorted(values))})" if len(values) > 1 else f"{label}={value}"
+            return await self.items(path, labelSelector=",".join([wanted, *selectors]))
+
+        found = await self._session.together((path, label, selectors), value, read)
+        return [item for item in found if item["metadata"]["labels"][label] == value]
+
+    async def pause(self, seconds: float) -> None:
+        await self._session.pause(seconds)
 
     async def merge(self, path: str, patch: Json) -> Json:
         headers = {"Content-Type": "application/merge-patch+json"}
@@ -68,9 +83,9 @@ class Api:
     async def text(self, path: str, within_s: float, **query: str) -> str:
         """What has arrived when the reply ends or the time is up."""
         chunks: list[str] = []
-        self._client = self._client or await sign_in(self.credentials)
+        client = await self._signed_in()
         with suppress(TimeoutError, httpx.HTTPError):
-            async with asyncio.timeout(within_s), self._client.stream("GET", path, params=query) as reply:
+            async with asyncio.timeout(within_s), client.stream("GET", path, params=query) as reply:
                 async for chunk in reply.aiter_text():
                     chunks += [chunk] * reply.is_success
         return "".join(chunks)
@@ -94,8 +109,9 @@ class Api:
                 await self.close()
                 reply = await self._send(method, path, options)
         except httpx.HTTPError as error:
-            await self.close()  # An expired client certificate shows as a broken connection.
-            context = self.credentials.context or "(current)"
+            if not isinstance(error, httpx.ReadTimeout):
+                await self.close()  # An expired client certificate shows as a broken connection.
+            context = self._session.credentials.context or "(current)"
             # That error quotes the header, which holds a token.
             cause = "a token has a line break" if isinstance(error, httpx.LocalProtocolError) else repr(error)
             raise ApiError(f"cannot reach the cluster of context {context}: {cause}") from None
@@ -107,8 +123,14 @@ class Api:
         raise ApiError(f"{reply.status_code}: {detail}", reply.status_code, f"{method} {path}")
 
     async def _send(self, method: str, path: str, options: Json) -> httpx.Response:
-        self._client = self._client or await sign_in(self.credentials)
-        return await self._client.request(method, path, **options)
+        return await (await self._signed_in()).request(method, path, **options)
+
+    async def _signed_in(self) -> httpx.AsyncClient:
+        """A client that was closed has met an error, so its sign-in is not used again."""
+        if self._client is None:
+            self._sign_in = await self._session.sign_in(instead_of=self._sign_in)
+            self._client = self._sign_in()
+        return self._client
 
 
 def _json(reply: httpx.Response) -> Json | None:
@@ -120,9 +142,12 @@ def _json(reply: httpx.Response) -> Json | None:
 
 
 @asynccontextmanager
-async def connect(credentials: Credentials) -> AsyncIterator[Api]:
-    api = Api(credentials)
+async def connect(to: Credentials | Session) -> AsyncIterator[Api]:
+    session = to if isinstance(to, Session) else Session(to)
+    api = Api(session)
+    session.calls += 1
     try:
         yield api
     finally:
+        session.calls -= 1
         await api.close()

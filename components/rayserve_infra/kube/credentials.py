@@ -1,7 +1,9 @@
 """From a kubeconfig and a context to an HTTP client that is signed in."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.spec.model import Json
 
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+ClientMaker = Callable[[], httpx.AsyncClient]
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Credentials:
     context: str | None = None
 
 
-async def sign_in(credentials: Credentials) -> httpx.AsyncClient:
+async def sign_in(credentials: Credentials) -> ClientMaker:
     from kr8s._auth import KubeAuth  # Slow to import, and runs with mocks never get here.
 
     cluster, user = _select(credentials)
@@ -52,10 +55,11 @@ async def sign_in(credentials: Credentials) -> httpx.AsyncClient:
     async def name_the_server(request: httpx.Request) -> None:
         request.extensions["sni_hostname"] = auth.tls_server_name
 
-    return httpx.AsyncClient(
+    return partial(
+        httpx.AsyncClient,
         base_url=auth.server,
         headers={"Authorization": f"Bearer {token}"} if token else {},
-        verify=verify,
+        verify=httpx.create_ssl_context(verify),
         proxy=auth.proxy,
         timeout=15,
         event_hooks={"request": [name_the_server]},

@@ -10,8 +10,8 @@ from rayserve_infra.manifests.ownership import OWNER_LABEL
 from rayserve_infra.spec.model import Json
 
 _DEPLOYMENTS = "/apis/apps/v1/deployments"
-_BY_NAME = "app.kubernetes.io/name=kuberay-operator"
-_BY_COMPONENT = "app.kubernetes.io/component=kuberay-operator"
+_BY_NAME = ("app.kubernetes.io/name", "kuberay-operator")
+_BY_COMPONENT = ("app.kubernetes.io/component", "kuberay-operator")
 
 
 def _owner(item: Json) -> str | None:
@@ -46,13 +46,13 @@ def _unless_forbidden() -> Iterator[None]:
 
 async def operator_deployments(api: Api) -> list[Json]:
     """The chart labels its Deployment by name, and KubeRay's plain manifests label theirs by component."""
-    found = await api.items(_DEPLOYMENTS, labelSelector=_BY_NAME)
-    return found + [item for item in await api.items(_DEPLOYMENTS, labelSelector=_BY_COMPONENT) if item not in found]
+    found = await api.labelled(_DEPLOYMENTS, *_BY_NAME)
+    return found + [item for item in await api.labelled(_DEPLOYMENTS, *_BY_COMPONENT) if item not in found]
 
 
 async def _operators(api: Api) -> list[Json]:
     # A chart under another name still labels its pods by component.
-    found = await operator_deployments(api) or await api.items("/api/v1/pods", labelSelector=_BY_COMPONENT)
+    found = await operator_deployments(api) or await api.labelled("/api/v1/pods", *_BY_COMPONENT)
     return [item for item in found if "deletionTimestamp" not in item["metadata"]]
 
 

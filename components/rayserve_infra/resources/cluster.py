@@ -11,6 +11,7 @@ from pulumi.runtime.settings import get_monitor
 from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.kube.api import connect
 from rayserve_infra.kube.credentials import Credentials
+from rayserve_infra.kube.session import Session
 from rayserve_infra.resources.reporting import refusals_end_the_run
 
 _NAME_A_CLUSTER = 'pass `cluster=Cluster("name", context="...")`; `use_current_context=True` takes the current one'
@@ -62,6 +63,9 @@ class Access:
         self.provider = provider
         self.kubeconfig: pulumi.Output[str | None] = pulumi.Output.from_input(kubeconfig)
         self.context: pulumi.Output[str | None] = pulumi.Output.from_input(context)
+        self.operator_checks: dict[bool, pulumi.Output[None]] = {}
+        """By `install`. A stack and its operator both ask."""
+        self._session: Session | None = None
 
     def call(
         self, work: Callable[..., Awaitable[Finding | None]], *inputs: Any, once: object = None, about: str = ""
@@ -74,8 +78,9 @@ class Access:
         async def run(values: list[Any]) -> None:
             if isinstance(get_monitor(), MockMonitor):
                 return
+            self._session = self._session or Session(Credentials(*values[:2]))
             with refusals_end_the_run(*filter(None, [about])):
-                async with connect(Credentials(*values[:2])) as api:
+                async with connect(self._session) as api:
                     if warning := await work(api, *values[3:]):
                         pulumi.log.warn(str(warning))
 

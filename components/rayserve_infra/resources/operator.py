@@ -40,7 +40,10 @@ class OperatorSettings(TypedDict, total=False):
 
 
 def check_operator(access: Access, spec: OperatorSpec) -> pulumi.Output[None]:
-    return access.call(refuse_second_operator if spec.install else require_operator, this_stack())
+    if spec.install not in access.operator_checks:
+        check = refuse_second_operator if spec.install else require_operator
+        access.operator_checks[spec.install] = access.call(check, this_stack())
+    return access.operator_checks[spec.install]
 
 
 class KubeRay(ClusterComponent):

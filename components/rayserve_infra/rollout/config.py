@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 
 import yaml
 
@@ -19,11 +20,17 @@ _AsKubeRayReads.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-
 def parse_config(text: str | None) -> Json:
     """Empty if it cannot be read."""
     try:
-        config = json.loads(json.dumps(yaml.load(text or "", _AsKubeRayReads)))
+        config = json.loads(_as_json(text or ""))
         applications_in(config)
     except (yaml.YAMLError, AttributeError, TypeError):
         return {}
     return dict(config)
+
+
+@lru_cache(maxsize=1024)
+def _as_json(text: str) -> str:
+    """Every look at a service reads its config again, and YAML is slow to read."""
+    return json.dumps(yaml.load(text, _AsKubeRayReads))
 
 
 def applications_in(config: Json) -> dict[str, Json]:

@@ -13,9 +13,15 @@ from rayserve_infra.spec.model import Json
 _LOG_S = 4
 
 
-async def investigate(api: Api, goal: Goal, snapshot: Snapshot, earlier: Evidence) -> Snapshot:
+async def investigate(api: Api, goal: Goal, snapshot: Snapshot, earlier: Evidence, anew: bool = True) -> Snapshot:
+    """Without `anew`, only the logs are read again, since they may go with their pod."""
     if not snapshot.service:
         return snapshot
+    snapshot = replace(snapshot, evidence=await _evidence(api, goal, snapshot) if anew else earlier)
+    return replace(snapshot, evidence=replace(snapshot.evidence, logs=earlier.logs | await _logs(api, goal, snapshot)))
+
+
+async def _evidence(api: Api, goal: Goal, snapshot: Snapshot) -> Evidence:
     pods = snapshot.pods_of(snapshot.attempt)
     # One request for each object, since a namespace can hold thousands of events. Like pods fail alike.
     unready = {(group_of(pod), pod["status"].get("phase")): pod for pod in pods if not holds(pod, "Ready")}
@@ -33,8 +39,7 @@ async def investigate(api: Api, goal: Goal, snapshot: Snapshot, earlier: Evidenc
             neighbours=await _items(api, goal.core("pods"), labelSelector="ray.io/is-ray-node=yes"),
             may_add_nodes=await _may_add_nodes(api),
         )
-    snapshot = replace(snapshot, evidence=evidence)
-    return replace(snapshot, evidence=replace(evidence, logs=earlier.logs | await _logs(api, goal, snapshot)))
+    return evidence
 
 
 def _has_no_node(pod: Json) -> bool:

@@ -18,15 +18,16 @@ async def observe(api: Api, goal: Goal) -> Snapshot:
     service = await api.get(goal.ray(f"rayservices/{goal.name}"))
     if service is None:
         return Snapshot(api.server_time, {})
-    made_for_it = f"ray.io/originated-from-cr-name={goal.name},ray.io/originated-from-crd=RayService"
-    clusters = await api.items(goal.ray("rayclusters"), labelSelector=made_for_it)
-    # Our own label also finds the pods of a cluster that is already deleted.
-    theirs = f"{CLUSTER_LABEL} in ({','.join(map(name_of, clusters)) or goal.name})"
-    own = f"{SERVICE_LABEL}={goal.name},{CLUSTER_LABEL}" if label(service, SERVICE_LABEL) else theirs
-    pods = await api.items(goal.core("pods"), labelSelector=own)
+    made_for_it = ("ray.io/originated-from-cr-name", goal.name, "ray.io/originated-from-crd=RayService")
+    clusters = await api.labelled(goal.ray("rayclusters"), *made_for_it)
+    if label(service, SERVICE_LABEL):  # Our own label also finds the pods of a cluster that is already deleted.
+        pods = await api.labelled(goal.core("pods"), SERVICE_LABEL, goal.name, CLUSTER_LABEL)
+    else:
+        theirs = f"{CLUSTER_LABEL} in ({','.join(map(name_of, clusters)) or goal.name})"
+        pods = await api.items(goal.core("pods"), labelSelector=theirs)
     services = {
         "serve" if label(found, "ray.io/serve") else "head": found
-        for found in await api.items(goal.core("services"), labelSelector=made_for_it)
+        for found in await api.labelled(goal.core("services"), *made_for_it)
     }
     snapshot = Snapshot(api.server_time, service, clusters, pods, services)
     if not snapshot.newest:

@@ -8,7 +8,6 @@ from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.rollout.config import applications_in
 from rayserve_infra.rollout.differences import config_difference, lost_setting
 from rayserve_infra.rollout.objects import (
-    condition,
     containers,
     describe,
     holds,
@@ -23,8 +22,9 @@ from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.spec.model import Json
 
 GCS_WAITER = "wait-gcs-ready"
-# Timestamps are in whole seconds, and kube-proxy takes up to one to follow a Service.
-_SWITCH_S = 3
+SWITCHING = "traffic to move"
+# kube-proxy takes up to a second to follow a Service.
+_SWITCH_S = 2
 # KubeRay reads Ray's state before it sends an edit, and again two seconds later.
 _STATUS_LAG_S = 6
 
@@ -148,10 +148,10 @@ def _worker_steps(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _traffic_steps(snapshot: Snapshot) -> Iterator[str]:
-    service = snapshot.service
-    changes = (seconds(condition(service, kind).get("lastTransitionTime")) for kind in ("Ready", "UpgradeInProgress"))
-    if snapshot.is_upgrading or not holds(service, "Ready") or snapshot.now - max(changes) < _SWITCH_S:
-        yield f"traffic to move to the Ray cluster {name_of(snapshot.attempt)}"
+    service, switched_at = snapshot.service, snapshot.switched_at
+    # A timestamp is in whole seconds, so it proves one less than it shows.
+    if switched_at is None or max(snapshot.now - switched_at - 1, snapshot.switch_seen_s) < _SWITCH_S:
+        yield f"{SWITCHING} to the Ray cluster {name_of(snapshot.attempt)}"
     if snapshot.blind:
         if snapshot.now - seconds(service["status"].get("lastUpdateTime")) < _STATUS_LAG_S:
             yield "the RayService's status to settle"

@@ -86,6 +86,8 @@ class Snapshot:
     """The error is of the way to Ray, as from a firewall or a service mesh, and not of Ray."""
     blind: bool = False
     """What is missing will not come, so the RayService's status must do in its place."""
+    switch_seen_s: float = 0
+    """For how long the watcher has seen the same `switched_at`."""
     evidence: Evidence = field(default_factory=Evidence)
 
     @property
@@ -134,6 +136,14 @@ class Snapshot:
     def edited_at(self) -> float:
         writes = self.service["metadata"].get("managedFields", [])
         return max((seconds(write.get("time")) for write in writes if "subresource" not in write), default=0)
+
+    @property
+    def switched_at(self) -> float | None:
+        """When the traffic last moved, in whole seconds. None until it has."""
+        if self.is_upgrading or not holds(self.service, "Ready"):
+            return None
+        changes = (condition(self.service, kind).get("lastTransitionTime") for kind in ("Ready", "UpgradeInProgress"))
+        return max(map(seconds, changes))
 
     def fits(self, cluster: Json) -> bool:
         """Whether the cluster has the declared pods, both in its spec and in fact."""

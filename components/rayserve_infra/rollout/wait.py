@@ -17,11 +17,15 @@ from rayserve_infra.rollout.masking import masked, pod_secrets
 from rayserve_infra.rollout.objects import holds
 from rayserve_infra.rollout.observe import observe, ray_headers
 from rayserve_infra.rollout.obstacles import SETTLE_S, Fault, Repair
+from rayserve_infra.rollout.progress import SWITCHING
 from rayserve_infra.rollout.repairs import repairs
 from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.rollout.verdict import Verdict, judge
 
 POLL_S = 1.0
+# A switch of traffic is the last step and a short one, so it is watched closely.
+_SWITCH_POLL_S, _SWITCH_WATCH_S = 0.25, 6
+_LOOKS_PER_EVIDENCE = 3
 _OUTAGE_S = 600
 _REFUSED = (400, 403, 422)
 _APPLY_S = 30
@@ -49,6 +53,10 @@ class Watch:
     _inherited: list[Fault] = field(default_factory=list)
     _has_answered: bool = False
     _shut_out_at: float | None = None
+    _switch: tuple[float | None, float] = (None, 0)
+    """The last `switched_at`, and when it was first seen."""
+    _evidence_lasts: int = 0
+    """For this many more looks, if the objects stay as they are."""
     _tried: dict[str, Fault | None] = field(default_factory=dict)
 
     async def until_serving(self, timeout_s: float) -> None:
@@ -62,7 +70,8 @@ class Watch:
                 return
             step = self._masked(verdict.waiting_for or "the edit to take effect")
             faults = [*verdict.faults, *unrepaired]
-            self._keep_time([*(repair.action for repair in verdict.repairs), *map(_kind, faults)])
+            switching = [SWITCHING] * step.startswith(SWITCHING)
+            self._keep_time([*(repair.action for repair in verdict.repairs), *map(_kind, faults), *switching])
             for fault in faults:
                 if self._lasted(_kind(fault)) >= fault.patience_s and not has_written:
                     raise Refusal(await self._finding(fault))
@@ -78,7 +87,7 @@ class Watch:
             if step != reported:
                 self.progress(f"waiting for {step}")
                 reported = step
-            await asyncio.sleep(POLL_S)
+            await self.api.pause(_SWITCH_POLL_S if switching and self._lasted(SWITCHING) < _SWITCH_WATCH_S else POLL_S)
 
     async def apply_without_waiting(self) -> None:
         """Stays only for a write that meets a conflict, and for KubeRay to accept an edit that `recreate` follows."""
@@ -98,7 +107,7 @@ class Watch:
                 return
             if time.monotonic() >= deadline:
                 raise Refusal(Finding("edit-ignored", (), f"gave up {left[0]}", f"see `{self._diagnose_command}`"))
-            await asyncio.sleep(POLL_S)
+            await self.api.pause(POLL_S)
 
     @property
     def _diagnose_command(self) -> str:
@@ -106,10 +115,11 @@ class Watch:
 
     async def _look(self) -> Verdict:
         try:
-            snapshot = self._blind_if_shut_out(await observe(self.api, self.goal))
+            snapshot = self._with_switch_timed(self._blind_if_shut_out(await observe(self.api, self.goal)))
             if judge(self.goal, snapshot).waiting_for:
-                snapshot = await investigate(self.api, self.goal, snapshot, self.snapshot.evidence)
+                snapshot = await self._investigate(snapshot)
         except Refusal as refusal:
+            self._evidence_lasts = 0
             [finding] = refusal.findings
             patience = SETTLE_S if isinstance(refusal, ApiError) and refusal.status == 403 else _OUTAGE_S
             fault = Fault("cluster-access", finding.message, finding.help, patience_s=patience)
@@ -120,7 +130,21 @@ class Watch:
         verdict = judge(self.goal, snapshot)
         if is_first and snapshot.service and snapshot.attempt:
             self._inherited = [*verdict.faults, *application_faults(self.goal, snapshot)]
+        if verdict.faults or not verdict.waiting_for:  # A fault must not outlast its cause.
+            self._evidence_lasts = 0
         return verdict
+
+    async def _investigate(self, snapshot: Snapshot) -> Snapshot:
+        last = self.snapshot
+        is_same = (snapshot.service, snapshot.clusters, snapshot.pods) == (last.service, last.clusters, last.pods)
+        anew = not (is_same and self._evidence_lasts)
+        self._evidence_lasts = (_LOOKS_PER_EVIDENCE if anew else self._evidence_lasts) - 1
+        return await investigate(self.api, self.goal, snapshot, last.evidence, anew)
+
+    def _with_switch_timed(self, snapshot: Snapshot) -> Snapshot:
+        if snapshot.switched_at is None or snapshot.switched_at != self._switch[0]:
+            self._switch = (snapshot.switched_at, time.monotonic())
+        return replace(snapshot, switch_seen_s=time.monotonic() - self._switch[1])
 
     def _blind_if_shut_out(self, snapshot: Snapshot) -> Snapshot:
         """One slow reply proves nothing, and a Ray that has answered before is not behind a firewall."""
