@@ -212,3 +212,10 @@ def test_the_checks_name_what_is_likely_to_go_wrong(pool, service, found):
         *(f.under("services", s.name) for s in spec.placed_services() for f in check_placement(s)),
     ]
     assert {dotted(finding.location): (finding.rule, finding.severity) for finding in findings} == found
+
+
+def test_a_pool_is_described_once_and_a_changed_copy_anew():
+    pool = pool_spec(GKE)
+    assert pool.describe() is pool.describe()
+    assert pool == pool_spec(GKE)
+    assert pool.model_copy(update={"machine_type": "a2-highgpu-2g"}).describe().machine.gpus == 2

@@ -1,6 +1,8 @@
 """`rayserve-infra check`."""
 
 import argparse
+import atexit
+import gc
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,12 +10,12 @@ from pathlib import Path
 
 from rayserve_infra.checks.files import review_file, stack_files
 from rayserve_infra.findings import Finding, Refusal, count, dotted, has_errors, one_line
-from rayserve_infra.importers.lint import lint
-from rayserve_infra.importers.reading import read_sources
 from rayserve_infra.spec.service import defaults_for_stack
 
 
 def run(options: argparse.Namespace) -> int:
+    # Or Python would spend a fifth of the run collecting garbage as it exits.
+    atexit.register(gc.freeze)
     findings: list[Finding] = []
     files: dict[Path, None] = {}
     for path in options.paths or [Path()]:
@@ -42,8 +44,14 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _findings_in(path: Path) -> list[Finding]:
+    if path.name.startswith("Pulumi."):
+        return review_file(path).findings
+    # Slow to import, and a stack file needs neither.
+    from rayserve_infra.importers.lint import lint
+    from rayserve_infra.importers.reading import read_sources
+
     try:
-        sources = None if path.name.startswith("Pulumi.") else read_sources(path)
+        sources = read_sources(path)
     except Refusal as refusal:
         return [replace(finding, file=str(path)) for finding in refusal.findings]
     if sources is None:

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -21,6 +22,8 @@ from pydantic_core import PydanticCustomError
 from rayserve_infra.spec.deferred import Deferred, is_deferred
 
 Json = dict[str, Any]
+_Model = TypeVar("_Model", bound="Model")
+_Result = TypeVar("_Result")
 QUOTE_IT = "put it in quotes; unquoted, YAML reads 2.10 as 2.1 and 010 as 8"
 
 
@@ -29,6 +32,8 @@ def invalid(message: str, help: str, rule: str = "invalid-setting") -> PydanticC
 
 
 class Model(BaseModel):
+    __slots__ = ("_remembered",)
+
     # Errors never repeat their input, which may be a secret.
     model_config = ConfigDict(
         frozen=True,
@@ -63,6 +68,20 @@ class Model(BaseModel):
     def settings(self) -> dict[str, Any]:
         """The keywords for its component, which takes the name by itself."""
         return {key: value for key, value in self.given().items() if key != "name"}
+
+
+def remembered(method: Callable[[_Model], _Result]) -> Callable[[_Model], _Result]:
+    """Works a result out once. `cached_property` would not do: `model_copy` hands its value on to a changed copy."""
+
+    @wraps(method)
+    def once(model: _Model) -> _Result:
+        results: dict[object, _Result] = getattr(model, "_remembered", {})
+        if method not in results:
+            object.__setattr__(model, "_remembered", results)
+            results[method] = method(model)
+        return results[method]
+
+    return once
 
 
 def text(value: object) -> str | Deferred:

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated
 
 from packaging.version import InvalidVersion, Version
@@ -41,6 +42,7 @@ for _power, _letter in enumerate("kMGTPE", start=1):
     _UNITS |= {_letter: Decimal(1000**_power), f"{_letter.upper()}i": Decimal(1024**_power)}
 
 
+@lru_cache(maxsize=1024)
 def amount(quantity: str) -> Decimal:
     parts = re.fullmatch(
         r"\+?((?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(?:[eE][+-]?\d\d?$)?)([A-Za-z]*)", quantity, re.ASCII

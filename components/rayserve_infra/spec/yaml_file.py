@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,9 @@ class Node:
     depth: int = 0
     text_line: int | None = None
     """For a `|` block, the line on which its text starts."""
+
+    def on_line(self, line: int) -> "Node":
+        return Node(self.value, line, self.size, self.depth, self.text_line)
 
     def plain(self) -> Any:
         if isinstance(self.value, dict):
@@ -187,7 +190,7 @@ class _Builder:
             if event.anchor not in self._anchors:
                 raise _unreadable(f"has no anchor `{event.anchor}` that ends above this line", "define it first", line)
             named = self._anchors[str(event.anchor)]
-            node = replace(named, line=line)
+            node = named.on_line(line)
         elif isinstance(event, yaml.ScalarEvent):
             node = Node(self._scalar(event, at), line, text_line=line + 1 if event.style == "|" else None)
         else:
@@ -245,5 +248,5 @@ class _Builder:
             message = f"has the duplicate key `{name}`, first given on line {own[name].line}"
             raise _unreadable(message, "keep one of them", key.line)
         else:
-            own[name] = replace(child, line=key.line)
+            own[name] = child.on_line(key.line)
         return child

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
 from rayserve_infra.checks.subject import Subject
@@ -71,6 +70,8 @@ def _check_address(at: Location, address: object, archives: dict[str, int], ray:
 def _check_ray_pin(at: Location, line: object, ray: Version) -> Iterator[Finding]:
     if not (isinstance(line, str) and re.match(r"\s*ray\b", line, re.IGNORECASE)):
         return
+    from packaging.requirements import InvalidRequirement, Requirement  # Slow to import, and seldom needed.
+
     try:
         wanted = Requirement(line.partition(" #")[0])
     except InvalidRequirement:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rayserve_infra.spec.model import Json, Text, invalid, matching
+from rayserve_infra.spec.model import Json, Text, invalid, matching, remembered
 from rayserve_infra.spec.pools.base import GPU_TAINT, Machine, PoolDescription, SelectorValue, Taint
 from rayserve_infra.spec.pools.cloud import CloudPoolSpec
 from rayserve_infra.spec.pools.machines import Card, cards
@@ -149,6 +149,7 @@ class AutopilotPoolSpec(CloudPoolSpec):
         selector: dict[str, SelectorValue] = {key: str(value) for key, value in wishes.items() if value}
         return {**selector, **self.selector} or {"kubernetes.io/os": "linux"}
 
+    @remembered
     def describe(self) -> PoolDescription:
         return super().describe().model_copy(update={"autopilot": True})
 

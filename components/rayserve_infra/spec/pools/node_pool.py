@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from rayserve_infra.spec.deferred import is_deferred, leaves, map_leaves, when_known
 from rayserve_infra.spec.digest import digest
-from rayserve_infra.spec.model import Data, Json, invalid, matching
+from rayserve_infra.spec.model import Data, Json, invalid, matching, remembered
 from rayserve_infra.spec.pools.base import (
     GPU_LABEL,
     NVIDIA_GPU,
@@ -77,6 +77,7 @@ class NodePoolSpec(CloudPoolSpec):
         return None if is_gpu_family(self.cloud, self.machine_type) else 0
 
     @property
+    @remembered
     def hardware(self) -> Machine | None:
         listed, card = self.listed_type, self.card
         node: dict[str, Any] = {"gpus": self.default_gpus, "accelerator_type": card and card.ray}
@@ -156,6 +157,7 @@ class NodePoolSpec(CloudPoolSpec):
         gpu = {GPU_LABEL: "true"} if self.has_gpus else {}
         return {**self.labels, POOL_LABEL: self.name, **self.node_selector, **gpu}
 
+    @remembered
     def describe(self) -> PoolDescription:
         return super().describe().model_copy(update={"max_nodes": self.max_nodes})
 
