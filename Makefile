@@ -33,6 +33,13 @@ e2e: local-cluster-possible .venv/.dev
 faults: local-cluster-possible .venv/.dev
 	EVERY_FAULT=1 $(BIN)/pytest tests/e2e/test_trial_faults.py --tb=short --verbose --capture=no
 
+ROWS :=
+ROUNDS :=
+export ROWS ROUNDS
+.PHONY: bench
+bench: local-cluster-possible .venv/.demo
+	@$(BIN)/python -m benchmarks
+
 local-cluster-possible:
 	@test -n "$$CONTEXT" || $(PYTHON) -m sandbox.cluster.host
 

@@ -1,0 +1,1 @@
+"""`make bench`: our figures beside their baselines. See docs/figures.md."""

@@ -1,0 +1,1 @@
+"""What the benchmarks run elsewhere: in Pulumi, in a pod, or as a process of its own."""
