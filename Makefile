@@ -5,9 +5,11 @@ CONTEXT :=
 CHART :=
 MODEL_URL :=
 RECORD :=
-export CONTEXT CHART MODEL_URL RECORD
+ROWS :=
+ROUNDS :=
+export CONTEXT CHART MODEL_URL RECORD ROWS ROUNDS
 
-.PHONY: demo down test generated e2e faults drills upgrade local-cluster-possible
+.PHONY: demo down test generated e2e faults drills upgrade bench local-cluster-possible
 
 demo: local-cluster-possible .venv/.demo
 	@$(BIN)/python -m sandbox demo
@@ -39,6 +41,9 @@ drills: local-cluster-possible .venv/.dev
 
 upgrade: local-cluster-possible .venv/.dev
 	UPGRADE=1 $(BIN)/pytest tests/e2e/test_kuberay_upgrade.py --tb=short --verbose --capture=no
+
+bench: local-cluster-possible .venv/.demo
+	@$(BIN)/python -m benchmarks
 
 local-cluster-possible:
 	@test -n "$$CONTEXT" || $(PYTHON) -m sandbox.cluster.host
