@@ -124,7 +124,8 @@ def reader(trial, tmp_path):
     kubeconfig["users"][0]["user"] = {"token": live.kubectl("create", "token", "default").strip()}
     (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
     yield live.project.env | {"KUBECONFIG": str(tmp_path / "kubeconfig")}
-    live.kubectl("delete", "clusterrolebinding/reader", "clusterrole/rayserve-preview")
+    live.kubectl("delete", "clusterrolebinding/reader")
+    live.kubectl("delete", f"--filename={CHECKOUT / 'docs' / 'preview-role.yaml'}")
 
 
 def test_a_reader_previews_a_change_and_the_comment_tells_it(trial, reader, tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from rayserve_infra.kube.prerequisites import api_server_ranges, emptied_redis, missing_apis, missing_storage
-from tests.builders import service
+from tests.builders import refusal, service
 
 CLASSES, VOLUMES = "/apis/storage.k8s.io/v1/storageclasses", "/api/v1/persistentvolumes"
 SSD = {"metadata": {"name": "ssd"}}
@@ -36,6 +36,8 @@ def test_the_api_servers_addresses_become_ranges(kube):
     endpoints = [{"addresses": ["172.16.0.2"]}, {"addresses": ["fd00::1"]}]
     kube.objects["/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"] = {"endpoints": endpoints}
     assert kube.run(api_server_ranges) == ["172.16.0.2/32", "fd00::1/128"]
+    kube.failures[next(iter(kube.objects))] = [(403, {})]
+    assert "list its ranges" in refusal(kube.run, api_server_ranges)["network_policy.api_server"].help
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import ipaddress
 from contextlib import suppress
 
-from rayserve_infra.findings import Finding
+from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.kube.api import Api, ApiError
 from rayserve_infra.manifests.redis import as_stored, redis_name
 from rayserve_infra.spec.deferred import is_deferred
@@ -69,9 +69,13 @@ async def emptied_redis(api: Api, service: ServiceSpec, namespace: str) -> list[
 
 
 async def api_server_ranges(api: Api) -> list[str]:
-    """With no right to read them there are none, and the wait then judges by the RayService's status."""
-    with suppress(ApiError):
+    try:
         found = await api.get("/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes") or {}
-        addresses = (address for endpoint in found.get("endpoints") or [] for address in endpoint["addresses"])
-        return sorted(str(ipaddress.ip_network(address)) for address in addresses)
-    return []
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        message = "is left out, and this user may not read the API server's addresses"
+        help = "list its ranges here, or grant `get` on the EndpointSlice default/kubernetes"
+        raise Refusal(Finding("cluster-access", ("network_policy", "api_server"), message, help)) from None
+    addresses = (address for endpoint in found.get("endpoints") or [] for address in endpoint["addresses"])
+    return sorted(str(ipaddress.ip_network(address)) for address in addresses)

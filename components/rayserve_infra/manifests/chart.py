@@ -49,7 +49,7 @@ def operator_image(operator: OperatorSpec) -> Any:
     return when_known(_values(operator).get("image") or {}, joined)
 
 
-def chart_values(operator: OperatorSpec, owner: str, registry: Registry = Registry()) -> dict[str, Any]:
+def chart_values(operator: OperatorSpec, owner: str, registry: Registry) -> dict[str, Any]:
     values = _overlay(pull_secrets(*registry.pull_secrets), _values(operator))
     if registry.mirror is not None:
         image = when_known(in_mirror(operator_image(operator), registry), _image_values)

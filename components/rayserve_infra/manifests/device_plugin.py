@@ -23,7 +23,7 @@ def plugin_label(plugin: DevicePlugin | None, owner: str) -> dict[str, str]:
     return {PLUGIN_LABEL: "-".join([*(mode or ["whole"]), digest([owner, plugin.runtime_class])])}
 
 
-def device_plugin(plugin: DevicePlugin, owner: str, registry: Registry = Registry()) -> Json:
+def device_plugin(plugin: DevicePlugin, owner: str, registry: Registry) -> Json:
     label = plugin_label(plugin, owner)
     # With `single`, a MIG instance is offered as an ordinary GPU.
     config: Json = {"version": "v1", "flags": {"migStrategy": "single" if plugin.mig else "none"}}

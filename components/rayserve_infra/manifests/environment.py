@@ -30,7 +30,7 @@ def auth_variables(service: ServiceSpec) -> dict[str, str]:
 
 
 def may_be_gone(service: ServiceSpec) -> dict[str, bool]:
-    """KubeRay makes the job that clears a cluster out of Redis from its head pod, after an update has replaced parts."""
+    """The job that clears an old cluster out of Redis is made from its head pod, after `up` has deleted parts."""
     return {"optional": True} if service.fault_tolerance else {}
 
 

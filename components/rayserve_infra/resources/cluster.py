@@ -13,6 +13,7 @@ from rayserve_infra.kube.api import connect
 from rayserve_infra.kube.credentials import Credentials
 from rayserve_infra.kube.session import Session
 from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.spec.registry import Registry
 
 _NAME_A_CLUSTER = 'pass `cluster=Cluster("name", context="...")`; `use_current_context=True` takes the current one'
 
@@ -24,7 +25,7 @@ class Cluster(k8s.Provider):
 
     `kubeconfig` is a path or a file's content. `identifier`, by default the context, says which cluster this is:
     a new one moves every resource, and while it stays the same, new credentials replace none.
-    `adopt` lets it take over objects that already exist.
+    `adopt` lets it take over objects that already exist. `registry` holds for every image that is deployed to it.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Cluster(k8s.Provider):
         identifier: pulumi.Input[str] | None = None,
         use_current_context: bool = False,
         adopt: bool = False,
+        registry: Registry | None = None,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         with refusals_end_the_run(name):
@@ -52,6 +54,7 @@ class Cluster(k8s.Provider):
             opts=opts,
         )
         self.access = Access(self, secret_kubeconfig, context)
+        self.access.registry = registry or Registry()
 
 
 class Access:
@@ -61,6 +64,7 @@ class Access:
         self, provider: pulumi.ProviderResource, kubeconfig: pulumi.Input[Any], context: pulumi.Input[Any]
     ) -> None:
         self.provider = provider
+        self.registry = Registry()
         self.kubeconfig: pulumi.Output[str | None] = pulumi.Output.from_input(kubeconfig)
         self.context: pulumi.Output[str | None] = pulumi.Output.from_input(context)
         self.operator_checks: dict[bool, pulumi.Output[None]] = {}

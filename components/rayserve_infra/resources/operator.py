@@ -100,7 +100,7 @@ class KubeRay(ClusterComponent):
             chart=source.chart,
             version=None if source.local else source.version,
             repository_opts={"repo": source.repository} if source.repository else None,
-            values=chart_values(spec, this_stack()),
+            values=chart_values(spec, this_stack(), self._access.registry),
             skip_crds=True,
             opts=self._child(depends_on=namespaces, once=has_crds),
         )

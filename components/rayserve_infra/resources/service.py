@@ -144,7 +144,7 @@ class RayService(ClusterComponent):
         variables = deferred_variables(spec)
         env_secret = secret(f"{spec.name}-env", spec, variables, self._part()) if variables else None
         env, redis = (_name_of(held) for held in (env_secret, redis_secret(spec, self._part())))
-        companions = Companions(code, token_secret, env, redis)
+        companions = Companions(code, token_secret, env, redis, self._access.registry)
         manifest = ray_service(spec, companions)
         surveyed, api_server = self._survey()
         exposed = refuse_exposed_secrets(spec, code)

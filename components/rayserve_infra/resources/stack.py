@@ -37,7 +37,7 @@ class ServeStack(pulumi.ComponentResource):
             warnings = refuse_errors(with_lines(given, review.findings))
         super().__init__(STACK_TYPE, name, None, opts)
         warn(warnings, self)
-        access: dict[str, Any] = {"context": spec.context, "kubeconfig": spec.kubeconfig}
+        access: dict[str, Any] = {"context": spec.context, "kubeconfig": spec.kubeconfig, "registry": spec.registry}
         access["adopt"] = any(service.adopt for service in spec.services.values())
         self.cluster = Cluster(name, **access, identifier=spec.cluster_identifier, opts=child_options(self, opts))
 

@@ -1,8 +1,9 @@
 """What keeps a service answering through an update, a drain, or the loss of its head."""
 
+import re
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, PlainValidator, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PlainValidator, PositiveInt, field_validator, model_validator
 
 from rayserve_infra.spec.deferred import Deferred
 from rayserve_infra.spec.groups import SecretKey, text_or_secret_key
@@ -65,6 +66,13 @@ class FaultTolerance(Model):
     """The size of its volume."""
     storage_class: ObjectName | None = None
     """Of its volume. Left out, the cluster's default."""
+
+    @field_validator("password")
+    @classmethod
+    def _survives_a_shell(cls, password: object) -> object:
+        if isinstance(password, str) and re.search(r"[\s*?\[]", password):
+            raise invalid("has a space or one of `*?[`, and KubeRay passes it to a shell unquoted", "use another one")
+        return password
 
     @property
     def deploys_redis(self) -> bool:

@@ -37,7 +37,7 @@ def unfilled(settings: dict[str, Any]) -> Iterator[Finding]:
     for location, value in leaves(settings):
         if isinstance(value, str) and (mark := _UNFILLED.fullmatch(value)):
             help = f"edit the stack file, or run: {config_set_command(location)} VALUE"
-            if mark[1] == A_SECRET:
+            if mark[1] == A_SECRET or location[-2:] in (("fault_tolerance", "password"), ("auth", "token")):
                 help = f"run: {config_set_command(location, '--secret ')}"
             yield Finding("unfilled", location, f"is not filled in yet: {mark[1]}", help)
 

@@ -1,5 +1,6 @@
 """Who a service's pods run as, and what they mount."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import Field, PositiveInt, model_validator
@@ -18,6 +19,12 @@ class Security(Model):
     """Makes the pods pass the `restricted` Pod Security level. Left out, on for Ray's own images, which allow it."""
     user: PositiveInt = 1000
     """The user of a restricted pod, by default that of Ray's images. Giving it turns `restricted` on."""
+
+    @model_validator(mode="after")
+    def _user_has_effect(self) -> Self:
+        if self.restricted is False and "user" in self.model_fields_set:
+            raise invalid("`user` is only for a restricted pod", "remove one, or set `runAsUser` in `pod_patch`")
+        return self
 
 
 class ServiceAccount(Model):
@@ -48,6 +55,12 @@ class Volume(Model):
     """An empty folder on the node's disk, of at most this size."""
     read_only: bool = False
     """Forbids writes to it."""
+
+    @model_validator(mode="after")
+    def _path_is_free(self) -> Self:
+        if re.fullmatch(r"/dev/shm|/(proc|sys|rayserve)(/.*)?", self.path):
+            raise invalid(f"a mount at {self.path} would hide what the pod needs", "use another folder")
+        return self
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -6,7 +6,9 @@ from typing import Annotated
 from rayserve_infra.spec.model import Model, Text, matching
 from rayserve_infra.spec.values import MIRROR, ObjectName
 
-Mirror = Annotated[Text, matching(MIRROR, "a mirror", "write it as HOST or HOST/PATH, with no https:// and no tag")]
+Mirror = Annotated[
+    Text, matching(MIRROR, "a mirror", "write it as HOST or HOST/PATH, with no https:// and no tag", quoted=False)
+]
 
 
 class Registry(Model):

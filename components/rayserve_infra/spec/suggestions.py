@@ -23,16 +23,17 @@ _OUR_WORDS = {
     "num_gpus": "gpus",
     "env": "env_vars",
     "apps": "applications",
+    "tls": "tls_secret",
+    "image_pull_secrets": "pull_secrets",
+    "imagePullSecrets": "pull_secrets",
 }
 _OF_A_POD = (
     "tolerations",
     "node_selector",
     "nodeSelector",
     "affinity",
-    "volumes",
-    "image_pull_secrets",
-    "imagePullSecrets",
 )
+_SWITCHES = ("fault_tolerance", "network_policy", "monitoring", "service_account", "load_balancer")
 
 
 def suggestion(
@@ -77,6 +78,8 @@ def suggest_setting(model: type[Model], settings: Any, location: Location) -> tu
             kind = settings.get("kind") if isinstance(settings, Mapping) else None
             chosen = tuple(m for m in models if "kind" in m.model_fields and m.model_fields["kind"].default == kind)
             trail[-1] = (f"{name}.{step}", chosen or models)
+    if location[-1] == "enabled" and trail[-1][0] in _SWITCHES:
+        return None, f"remove it, and write `{trail[-1][0]}: true`, `false` or its settings"
     if location[-1] in _OF_A_POD:
         return None, "give the group a `pool`, or put this in its `pod_patch`, under `spec`"
     return suggestion(str(location[-1]), trail, _fields)

@@ -20,7 +20,7 @@ def shared_device_plugin(plugin: DevicePlugin, access: Access, opts: pulumi.Reso
     cluster = access.provider
     installed = _installed.setdefault(cluster, WeakValueDictionary())
     if plugin not in installed:
-        manifest = device_plugin(plugin, this_stack())
+        manifest = device_plugin(plugin, this_stack(), access.registry)
         installed[plugin] = k8s.apps.v1.DaemonSet(
             f"{cluster.pulumi_resource_name}-{manifest['metadata']['name']}",
             metadata=manifest["metadata"],
