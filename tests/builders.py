@@ -6,7 +6,7 @@ import pytest
 
 from rayserve_infra import Application, ServiceSpec
 from rayserve_infra.findings import Refusal, dotted
-from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.pods.template import References
 from rayserve_infra.manifests.ray_service import ray_service
 from rayserve_infra.spec.salvage import salvage_stack
 
@@ -20,7 +20,7 @@ def service(**settings):
 
 
 def manifest(**settings):
-    return ray_service(service(**settings), Companions(token_secret="token", env_secret="env"))
+    return ray_service(service(**settings), References(token_secret="token", env_secret="env"))
 
 
 def cluster(**settings):

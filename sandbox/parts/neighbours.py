@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from rayserve_infra.manifests.images import in_mirror
-from rayserve_infra.manifests.model_files import RCLONE_IMAGE
+from rayserve_infra.manifests.pods.model_files import RCLONE_IMAGE
 from rayserve_infra.spec.availability import FaultTolerance
 from rayserve_infra.spec.registry import Registry
 from sandbox.parts.builds import OPERATOR, module_source, operator_part

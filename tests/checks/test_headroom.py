@@ -3,7 +3,7 @@ import pytest
 from rayserve_infra import StackSpec
 from rayserve_infra.checks.fit.updates import check_update
 from rayserve_infra.checks.review import review_stack
-from rayserve_infra.manifests.budgets import disruption_budgets
+from rayserve_infra.manifests.companions.budgets import disruption_budgets
 from tests.builders import service
 from tests.checks.stacks import SERVICE, deployments, llm, model, pooled, ray, settings, takes, worker
 

@@ -4,7 +4,7 @@ import random
 
 from rayserve_infra.checks.review import review_settings
 from rayserve_infra.findings import has_errors
-from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.pods.template import References
 from rayserve_infra.manifests.ray_service import ray_service
 from rayserve_infra.spec.deferred import Pending, is_deferred, item_at, leaves, map_leaves
 from rayserve_infra.spec.service import Checks
@@ -52,6 +52,6 @@ def passing_manifests(seed, count):
         is_doubted = {"extra-unknown", "version-unsupported"} & {finding.rule for finding in review.findings}
         if not (has_errors(review.findings) or is_doubted):
             for service in review.spec.placed_services():
-                manifest = ray_service(service, Companions(review.services[service.name].code, "token", "env"))
+                manifest = ray_service(service, References(review.services[service.name].code, "token", "env"))
                 if not any(is_deferred(value) for _, value in leaves(manifest)):
                     yield service, manifest

@@ -7,7 +7,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from rayserve_infra.manifests.security import restricted_context
+from rayserve_infra.manifests.pods.security import restricted_context
 from sandbox.cluster.layout import CPU_NODE
 from sandbox.parts.images import STOCK_IMAGE
 from sandbox.parts.neighbours import TOOLS_IMAGE

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import yaml
 
-from rayserve_infra.manifests.monitoring import monitoring_objects
+from rayserve_infra.manifests.companions.monitoring import monitoring_objects
 from sandbox.parts.neighbours import MIRROR, PROGRAMS
 from sandbox.system import run, wait_for
 from tests.builders import service

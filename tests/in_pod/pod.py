@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rayserve_infra.manifests.init_container import SCRIPTS_VOLUME
-from rayserve_infra.manifests.model_files import preparation_patch, preparation_scripts
+from rayserve_infra.manifests.pods.init_container import SCRIPTS_VOLUME
+from rayserve_infra.manifests.pods.model_files import preparation_patch, preparation_scripts
 from rayserve_infra.spec.model_files import ModelFiles
 from tests.builders import write
 

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from rayserve_infra.manifests.code import MAX_ARCHIVE_BYTES, pack
+from rayserve_infra.manifests.serve.code import MAX_ARCHIVE_BYTES, pack
 from tests.builders import refusal, write
 
 KEY = "-----BEGIN " + "PRIVATE KEY-----"

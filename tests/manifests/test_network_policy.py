@@ -6,8 +6,8 @@ from ipaddress import ip_address, ip_network
 import pytest
 
 from rayserve_infra import OperatorSpec
-from rayserve_infra.manifests.network_policy import network_policies
-from rayserve_infra.manifests.redis import redis_objects
+from rayserve_infra.manifests.companions.network_policy import network_policies
+from rayserve_infra.manifests.companions.redis import redis_objects
 from rayserve_infra.spec.registry import Registry
 from tests.builders import cluster, service
 

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from rayserve_infra import Registry
+from rayserve_infra.manifests.companions.redis import redis_name
 from rayserve_infra.manifests.images import in_mirror
-from rayserve_infra.manifests.redis import redis_name
 from rayserve_infra.manifests.stamps import pod_groups
 from tests.builders import cluster, manifest, service
 

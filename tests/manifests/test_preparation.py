@@ -1,6 +1,6 @@
 import pytest
 
-from rayserve_infra.manifests.model_files import RCLONE_IMAGE, preparation_patch, preparation_scripts
+from rayserve_infra.manifests.pods.model_files import RCLONE_IMAGE, preparation_patch, preparation_scripts
 from rayserve_infra.spec.deferred import Pending, is_deferred, map_leaves
 from rayserve_infra.spec.model_files import ModelFiles
 from rayserve_infra.spec.trust import CaBundle

@@ -3,9 +3,9 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from rayserve_infra.manifests.code import ship
-from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.pods.template import References
 from rayserve_infra.manifests.ray_service import ray_service
+from rayserve_infra.manifests.serve.code import ship
 from rayserve_infra.manifests.stamps import TEMPLATE_ANNOTATION
 from rayserve_infra.rollout.config import parse_config
 from tests.builders import service
@@ -17,7 +17,7 @@ def rendered(settings):
     spec = service(**settings)
     code = {app.code: ship({"app.py": str(app.code).encode()}) for app in spec.applications if app.code}
     # Pulumi gives a Secret a new name when its content changes.
-    return ray_service(spec, Companions(code, f"token-{spec.auth.token}-{spec.auth.rotation}", "env"))
+    return ray_service(spec, References(code, f"token-{spec.auth.token}-{spec.auth.rotation}", "env"))
 
 
 def after_edit(before, after):

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from rayserve_infra import Machine, OperatorSpec, PoolDescription, SecretKey, ServiceSpec, Taint, Volume
 from rayserve_infra.findings import dotted
 from rayserve_infra.manifests.addresses import Addresses
-from rayserve_infra.manifests.budgets import disruption_budgets
-from rayserve_infra.manifests.companions import companion_objects
+from rayserve_infra.manifests.companions.budgets import disruption_budgets
+from rayserve_infra.manifests.companions.objects import companion_objects
 from rayserve_infra.manifests.patch import merged
-from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.pods.template import References
 from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.rollout.differences import config_difference
 from rayserve_infra.rollout.repairs import repairs
@@ -62,7 +62,7 @@ def route(before, after):
 
 def beside(settings):
     spec = service(**settings)
-    objects = companion_objects(spec, Companions(), OperatorSpec(), ["10.0.0.1/32"])
+    objects = companion_objects(spec, References(), OperatorSpec(), ["10.0.0.1/32"])
     return objects, disruption_budgets(spec, {"fixed": 2}), Addresses(spec, "default").external_url
 
 

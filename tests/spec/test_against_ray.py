@@ -9,7 +9,7 @@ from ray.serve import schema
 
 import rayserve_infra as ours
 from rayserve_infra.checks.kubernetes.start import PARAMETERS
-from rayserve_infra.manifests.serve_config import serve_config, serve_config_text
+from rayserve_infra.manifests.serve.config import serve_config, serve_config_text
 from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.serve import ServeConfig
 from tests.builders import service

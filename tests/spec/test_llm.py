@@ -7,7 +7,7 @@ import pytest
 import ray
 from ray.util.accelerators import accelerators
 
-from rayserve_infra.manifests.serve_config import serve_config
+from rayserve_infra.manifests.serve.config import serve_config
 from rayserve_infra.spec import llm
 from rayserve_infra.spec.serve import LlmApplication
 from tests.builders import service

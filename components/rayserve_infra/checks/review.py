@@ -16,7 +16,7 @@ from rayserve_infra.checks.service import Review, check_service
 from rayserve_infra.checks.versions import check_kuberay_version
 from rayserve_infra.findings import Finding, Location, Refusal, nearest
 from rayserve_infra.manifests.chart import chart_source
-from rayserve_infra.manifests.code import ShippedCode
+from rayserve_infra.manifests.serve.code import ShippedCode
 from rayserve_infra.spec.operator import OperatorSpec
 from rayserve_infra.spec.salvage import Salvage, salvage_stack
 from rayserve_infra.spec.service import Checks, ServiceSpec

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rayserve_infra.findings import Finding, Location
-from rayserve_infra.manifests.serve_config import CodeByFolder, serve_config
+from rayserve_infra.manifests.serve.config import CodeByFolder, serve_config
 from rayserve_infra.spec.deferred import Pending, leaves
 from rayserve_infra.spec.model import Model
 from rayserve_infra.spec.parsing import config_set_command

@@ -21,10 +21,10 @@ from rayserve_infra.checks.secrets import check_stored_secrets
 from rayserve_infra.checks.serve.applications import repeats
 from rayserve_infra.checks.subject import Subject, Unknown, unless_unknown
 from rayserve_infra.findings import Finding, Location, Refusal, warning
-from rayserve_infra.manifests import placeholder
-from rayserve_infra.manifests.code import ShippedCode, pack, ship
-from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.pods.template import References
 from rayserve_infra.manifests.ray_service import ray_service
+from rayserve_infra.manifests.serve import placeholder
+from rayserve_infra.manifests.serve.code import ShippedCode, pack, ship
 from rayserve_infra.spec.deferred import Pending, is_deferred, map_leaves
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.operator import OperatorSpec
@@ -54,7 +54,7 @@ def check_service(service: ServiceSpec, operator: OperatorSpec | None, packed: d
     version = Version(operator.version) if operator and (operator.install or "version" in operator.given()) else None
     try:
         bare = placeholder.without_applications(service)
-        manifest = ray_service(bare, Companions(shipped, Pending(), Pending(), Pending()))
+        manifest = ray_service(bare, References(shipped, Pending(), Pending(), Pending()))
     except (AttributeError, KeyError, TypeError) as error:
         message = f"after the patches, a part that a RayService needs is missing or has the wrong form ({error})"
         help = "check the shape of each patch, and that its group names exist"

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from rayserve_infra.checks.serve.parts import parts_of
 from rayserve_infra.findings import Finding, Location
-from rayserve_infra.manifests.code import ShippedCode
+from rayserve_infra.manifests.serve.code import ShippedCode
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.pools import PoolDescription
 from rayserve_infra.spec.runtime import ServeModel

@@ -6,12 +6,12 @@ import sys
 from rayserve_infra.checks.files import review_file
 from rayserve_infra.cli.check import as_text
 from rayserve_infra.manifests.chart import operator_image
-from rayserve_infra.manifests.companions import companion_objects
-from rayserve_infra.manifests.device_plugin import PLUGIN_IMAGE
+from rayserve_infra.manifests.companions.objects import companion_objects
 from rayserve_infra.manifests.images import images_in, in_mirror
-from rayserve_infra.manifests.placeholder import without_applications
-from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.pods.template import References
+from rayserve_infra.manifests.pools.device_plugin import PLUGIN_IMAGE
 from rayserve_infra.manifests.ray_service import ray_service
+from rayserve_infra.manifests.serve.placeholder import without_applications
 from rayserve_infra.spec.stack import StackSpec
 
 
@@ -32,7 +32,7 @@ def _images(stack: StackSpec) -> list[object]:
     objects = [
         manifest
         for service in map(without_applications, stack.placed_services())
-        for manifest in (ray_service(service, Companions()), *companion_objects(service, Companions()))
+        for manifest in (ray_service(service, References()), *companion_objects(service, References()))
     ]
     plugin = [PLUGIN_IMAGE] * any(getattr(pool, "plugin", None) for pool in stack.pools.values())
     operator = [operator_image(stack.operator)] if stack.operator.install else []

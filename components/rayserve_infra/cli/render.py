@@ -12,14 +12,14 @@ from rayserve_infra.checks.service import Review
 from rayserve_infra.cli.check import as_text
 from rayserve_infra.findings import has_errors
 from rayserve_infra.manifests.addresses import TOKEN_KEY, Addresses
-from rayserve_infra.manifests.budgets import disruption_budgets
-from rayserve_infra.manifests.companions import address_map, companion_objects
-from rayserve_infra.manifests.environment import deferred_variables
-from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.companions.budgets import disruption_budgets
+from rayserve_infra.manifests.companions.objects import address_map, companion_objects
+from rayserve_infra.manifests.companions.redis import PASSWORD_KEY
+from rayserve_infra.manifests.pods.environment import deferred_variables
+from rayserve_infra.manifests.pods.template import References
 from rayserve_infra.manifests.ray_service import ray_service
-from rayserve_infra.manifests.redis import PASSWORD_KEY
-from rayserve_infra.manifests.serve_config import GoSafeDumper
-from rayserve_infra.manifests.surge import with_surge
+from rayserve_infra.manifests.serve.config import GoSafeDumper
+from rayserve_infra.manifests.serve.surge import with_surge
 from rayserve_infra.spec.deferred import Pending, map_leaves
 from rayserve_infra.spec.groups import SecretKey
 from rayserve_infra.spec.model import Json
@@ -61,8 +61,8 @@ def _secret_names(service: ServiceSpec) -> tuple[str | None, str]:
 
 def _objects(stack: StackSpec, service: ServiceSpec, review: Review, has_version: bool) -> list[Json]:
     token, env = _secret_names(service)
-    companions = Companions(review.code, token, env, f"{service.name}-redis", stack.registry)
-    manifest = ray_service(with_surge(service, review.surges), companions)
+    references = References(review.code, token, env, f"{service.name}-redis", stack.registry)
+    manifest = ray_service(with_surge(service, review.surges), references)
     cluster = manifest["spec"]["rayClusterConfig"]
     if not has_version:
         cluster["rayVersion"] = "<fill: the version of Ray>"
@@ -70,7 +70,7 @@ def _objects(stack: StackSpec, service: ServiceSpec, review: Review, has_version
     if auth.get("secretName", "") is None:
         del auth["secretName"]
     at = Addresses(service, map_leaves(service.namespace, lambda _, name: getattr(name, "shown", name)))
-    parts = companion_objects(service, companions, stack.operator, [])
+    parts = companion_objects(service, references, stack.operator, [])
     return [*parts, manifest, *disruption_budgets(service, review.busy_pods), address_map(service, at.variables)]
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from rayserve_infra.findings import Refusal
 from rayserve_infra.importers.marks import SECRET_MARK, STRAY_SECRET_MARK
 from rayserve_infra.importers.source import mapping, mappings
-from rayserve_infra.manifests.environment import KUBELET_EXPANDS
 from rayserve_infra.manifests.offers import gpus_in, ray_resources
+from rayserve_infra.manifests.pods.environment import KUBELET_EXPANDS
 from rayserve_infra.manifests.stamps import COUNTS
 from rayserve_infra.spec.groups import Group
 from rayserve_infra.spec.model import Json, Model

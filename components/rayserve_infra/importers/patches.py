@@ -4,7 +4,7 @@ from rayserve_infra.findings import Refusal
 from rayserve_infra.importers.difference import difference
 from rayserve_infra.importers.groups import ImportedGroup
 from rayserve_infra.importers.source import mapping, mappings
-from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.pods.template import References
 from rayserve_infra.manifests.ray_service import ray_service
 from rayserve_infra.manifests.stamps import pod_groups
 from rayserve_infra.spec.deferred import Pending, map_leaves
@@ -55,5 +55,5 @@ def _rendered(settings: Json, pools: Json, groups: list[ImportedGroup]) -> Json:
     stack = salvage_stack({"context": "any", "pools": pools, "services": {"it": service}})
     if stack.spec is None or "it" not in stack.spec.services or len(stack.spec.services["it"].workers) != len(workers):
         raise Refusal(*stack.findings)
-    manifest = ray_service(stack.spec.placed_services()[0], Companions())
+    manifest = ray_service(stack.spec.placed_services()[0], References())
     return dict(map_leaves(manifest, lambda _, value: value.shown if isinstance(value, Pending) else value))

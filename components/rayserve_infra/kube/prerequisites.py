@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from rayserve_infra.findings import Finding, Refusal
 from rayserve_infra.kube.api import Api, ApiError
-from rayserve_infra.manifests.redis import as_stored, redis_name
+from rayserve_infra.manifests.companions.redis import as_stored, redis_name
 from rayserve_infra.spec.deferred import is_deferred
 from rayserve_infra.spec.service import ServiceSpec
 

@@ -5,16 +5,16 @@ import math
 import shlex
 from typing import Any
 
-from rayserve_infra.manifests.availability import deletion_delay
-from rayserve_infra.manifests.environment import auth_variables
-from rayserve_infra.manifests.exposure import serve_service
+from rayserve_infra.manifests.companions.exposure import serve_service
+from rayserve_infra.manifests.companions.redis import fault_tolerance_options
 from rayserve_infra.manifests.images import mirrored
 from rayserve_infra.manifests.ownership import FIELD_MANAGER, SERVICE_LABEL
 from rayserve_infra.manifests.patch import merged
-from rayserve_infra.manifests.pod_template import Companions, patched_fields, pod_template
-from rayserve_infra.manifests.redis import fault_tolerance_options
-from rayserve_infra.manifests.security import security_context
-from rayserve_infra.manifests.serve_config import serve_config, serve_config_text
+from rayserve_infra.manifests.pods.availability import deletion_delay
+from rayserve_infra.manifests.pods.environment import auth_variables
+from rayserve_infra.manifests.pods.security import security_context
+from rayserve_infra.manifests.pods.template import References, patched_fields, pod_template
+from rayserve_infra.manifests.serve.config import serve_config, serve_config_text
 from rayserve_infra.manifests.stamps import stamp
 from rayserve_infra.spec.deferred import when_known
 from rayserve_infra.spec.groups import Group, Head, WorkerGroup
@@ -22,8 +22,8 @@ from rayserve_infra.spec.service import ServiceSpec
 from rayserve_infra.spec.values import amount
 
 
-def ray_service(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
-    config = serve_config(service, companions.code)
+def ray_service(service: ServiceSpec, references: References) -> dict[str, Any]:
+    config = serve_config(service, references.code)
     manifest = {
         "apiVersion": "ray.io/v1",
         "kind": "RayService",
@@ -36,7 +36,7 @@ def ray_service(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
         },
         "spec": {
             "serveConfigV2": when_known(config, lambda known: serve_config_text(known, service.ray)),
-            "rayClusterConfig": _cluster(service, companions),
+            "rayClusterConfig": _cluster(service, references),
             # Said outright, or an operator with ENABLE_ZERO_DOWNTIME=false would ignore every edit to the pods.
             "upgradeStrategy": {"type": "NewCluster"},
             **deletion_delay(service),
@@ -44,21 +44,21 @@ def ray_service(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
             **({"suspend": True} if service.suspended else {}),
         },
     }
-    patched = mirrored(merged(manifest, service.patch), companions.registry)
+    patched = mirrored(merged(manifest, service.patch), references.registry)
     stamp(patched, config)
     return patched
 
 
-def _cluster(service: ServiceSpec, companions: Companions) -> dict[str, Any]:
+def _cluster(service: ServiceSpec, references: References) -> dict[str, Any]:
     cluster: dict[str, Any] = {
         "rayVersion": str(service.ray),
-        "headGroupSpec": _group(service, service.head, companions),
-        **fault_tolerance_options(service, companions.redis_secret),
+        "headGroupSpec": _group(service, service.head, references),
+        **fault_tolerance_options(service, references.redis_secret),
     }
     if service.workers:
-        cluster["workerGroupSpecs"] = [_counts(group) | _group(service, group, companions) for group in service.workers]
+        cluster["workerGroupSpecs"] = [_counts(group) | _group(service, group, references) for group in service.workers]
     if service.uses_token:
-        cluster["authOptions"] = {"mode": "token", "secretName": companions.token_secret}
+        cluster["authOptions"] = {"mode": "token", "secretName": references.token_secret}
     if service.scales_workers:
         env = [{"name": name, "value": value} for name, value in auth_variables(service).items()]
         options: dict[str, Any] = ({"version": "v2"} if service.ray.release >= (2, 47) else {}) | (
@@ -76,9 +76,9 @@ def _counts(group: WorkerGroup) -> dict[str, Any]:
     return {"groupName": group.name, "replicas": least, "minReplicas": least, "maxReplicas": most}
 
 
-def _group(service: ServiceSpec, group: Group, companions: Companions) -> dict[str, Any]:
+def _group(service: ServiceSpec, group: Group, references: References) -> dict[str, Any]:
     labels = {"labels": dict(group.labels)} if group.labels else {}
-    template = pod_template(service, group, companions)
+    template = pod_template(service, group, references)
     return {**_resource_fields(service, _ray_resources(service, group)), **labels, "template": template}
 
 

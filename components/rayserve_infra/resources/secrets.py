@@ -16,8 +16,8 @@ import pulumi_kubernetes as k8s
 from rayserve_infra.checks.secrets import exposed_secret, exposed_values
 from rayserve_infra.findings import Finding, Refusal, refuse_errors
 from rayserve_infra.manifests.addresses import TOKEN_KEY
-from rayserve_infra.manifests.redis import PASSWORD_KEY
-from rayserve_infra.manifests.serve_config import CodeByFolder
+from rayserve_infra.manifests.companions.redis import PASSWORD_KEY
+from rayserve_infra.manifests.serve.config import CodeByFolder
 from rayserve_infra.resources.reporting import refusals_end_the_run
 from rayserve_infra.spec.groups import SecretKey
 from rayserve_infra.spec.parsing import parse

@@ -13,12 +13,12 @@ from rayserve_infra.findings import refuse_errors
 from rayserve_infra.kube.api import Api
 from rayserve_infra.kube.prerequisites import api_server_ranges, emptied_redis, missing_apis, missing_storage
 from rayserve_infra.manifests.addresses import Addresses
-from rayserve_infra.manifests.budgets import disruption_budgets
-from rayserve_infra.manifests.companions import address_map, companion_objects
-from rayserve_infra.manifests.environment import deferred_variables
-from rayserve_infra.manifests.pod_template import Companions
+from rayserve_infra.manifests.companions.budgets import disruption_budgets
+from rayserve_infra.manifests.companions.objects import address_map, companion_objects
+from rayserve_infra.manifests.pods.environment import deferred_variables
+from rayserve_infra.manifests.pods.template import References
 from rayserve_infra.manifests.ray_service import ray_service
-from rayserve_infra.manifests.surge import with_surge
+from rayserve_infra.manifests.serve.surge import with_surge
 from rayserve_infra.resources.component import ClusterComponent
 from rayserve_infra.resources.late_checks import check_when_known
 from rayserve_infra.resources.objects import register
@@ -144,11 +144,11 @@ class RayService(ClusterComponent):
         variables = deferred_variables(spec)
         env_secret = secret(f"{spec.name}-env", spec, variables, self._part()) if variables else None
         env, redis = (_name_of(held) for held in (env_secret, redis_secret(spec, self._part())))
-        companions = Companions(code, token_secret, env, redis, self._access.registry)
-        manifest = ray_service(spec, companions)
+        references = References(code, token_secret, env, redis, self._access.registry)
+        manifest = ray_service(spec, references)
         surveyed, api_server = self._survey()
         exposed = refuse_exposed_secrets(spec, code)
-        parts = companion_objects(spec, companions, operator.spec if operator else None, api_server)
+        parts = companion_objects(spec, references, operator.spec if operator else None, api_server)
         pools = [group.pool for _, group in spec.groups() if isinstance(group.pool, Pool)]
         needs: list[pulumi.Resource] = [*pools]
         needs += (register(part, self._part(once=[surveyed, exposed], depends_on=pools)) for part in parts)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from rayserve_infra.checks.serve.runtime_env import requirements
 from rayserve_infra.checks.subject import Pods, Subject
 from rayserve_infra.findings import Finding, Location, nearest
-from rayserve_infra.manifests.scripts import AGE_VARIABLE
+from rayserve_infra.manifests.pods.scripts import AGE_VARIABLE
 from rayserve_infra.spec.runtime import RuntimeEnv
 from rayserve_infra.spec.serve import Application
 from rayserve_infra.spec.values import OFFICIAL_IMAGE

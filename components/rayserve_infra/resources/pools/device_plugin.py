@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import pulumi
 import pulumi_kubernetes as k8s
 
-from rayserve_infra.manifests.device_plugin import device_plugin
+from rayserve_infra.manifests.pools.device_plugin import device_plugin
 from rayserve_infra.resources.cluster import Access
 from rayserve_infra.resources.component import child_options, this_stack
 from rayserve_infra.spec.pools.base import DevicePlugin

@@ -6,7 +6,7 @@ from typing import Any, Literal, Required, Unpack
 
 import pulumi
 
-from rayserve_infra.manifests.aws_nodes import metadata_hops, pod_disk, user_data
+from rayserve_infra.manifests.pools.aws_nodes import metadata_hops, pod_disk, user_data
 from rayserve_infra.resources.pools.node_pool import TAINT_EFFECTS, NodePool, NodePoolSettings
 from rayserve_infra.resources.pools.sdk import text_input, with_args
 from rayserve_infra.spec.model import Text

@@ -5,7 +5,7 @@ from typing import Required, TypedDict, Unpack
 
 import pulumi
 
-from rayserve_infra.manifests.device_plugin import plugin_label
+from rayserve_infra.manifests.pools.device_plugin import plugin_label
 from rayserve_infra.resources.component import ClusterComponent, this_stack
 from rayserve_infra.resources.pools.device_plugin import shared_device_plugin
 from rayserve_infra.resources.pools.node_marks import NodeMarks, NodeMarksProvider

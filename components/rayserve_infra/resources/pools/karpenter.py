@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import pulumi
 import pulumi_kubernetes as k8s
 
-from rayserve_infra.manifests.karpenter import node_class, node_pool
+from rayserve_infra.manifests.pools.karpenter import node_class, node_pool
 from rayserve_infra.resources.pools.eks import AwsSettings
 from rayserve_infra.resources.pools.node_pool import NodePool
 from rayserve_infra.spec.model import Text

@@ -17,7 +17,7 @@ from rayserve_infra.findings import Refusal
 from rayserve_infra.kube.api import Api, connect
 from rayserve_infra.kube.credentials import Credentials
 from rayserve_infra.kube.nodes import edit_node, read_node
-from rayserve_infra.manifests.node_marks import Marks, marking, unmarking
+from rayserve_infra.manifests.pools.node_marks import Marks, marking, unmarking
 from rayserve_infra.resources.reporting import refusals_end_the_step
 
 Props = dict[str, Any]

@@ -7,7 +7,7 @@ import pulumi
 import pulumi_kubernetes as k8s
 
 from rayserve_infra.checks.pools import check_pool
-from rayserve_infra.manifests.device_plugin import plugin_label
+from rayserve_infra.manifests.pools.device_plugin import plugin_label
 from rayserve_infra.resources.component import ClusterComponent, is_in_a_stack, this_stack
 from rayserve_infra.resources.pools.device_plugin import shared_device_plugin
 from rayserve_infra.resources.pools.pool import Pool

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from rayserve_infra.manifests.init_container import init_container
+from rayserve_infra.manifests.pods.init_container import init_container
 from rayserve_infra.spec.deferred import Deferred
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.trust import CaBundle

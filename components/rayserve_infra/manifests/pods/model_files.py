@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from rayserve_infra.manifests.init_container import init_container, script
 from rayserve_infra.manifests.patch import merged
-from rayserve_infra.manifests.trust import JOIN_SCRIPT, TRUST_FILE, TRUST_MOUNT, trust_patch
+from rayserve_infra.manifests.pods.init_container import init_container, script
+from rayserve_infra.manifests.pods.trust import JOIN_SCRIPT, TRUST_FILE, TRUST_MOUNT, trust_patch
 from rayserve_infra.spec.deferred import Deferred, when_known
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.model_files import ModelFiles

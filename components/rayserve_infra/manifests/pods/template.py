@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
-from rayserve_infra.manifests.account import account_patch
 from rayserve_infra.manifests.addresses import HEAD_PORTS, serve_ports
-from rayserve_infra.manifests.availability import availability_patch
-from rayserve_infra.manifests.environment import environment, may_be_gone
 from rayserve_infra.manifests.images import pull_secrets
-from rayserve_infra.manifests.model_files import preparation_patch
 from rayserve_infra.manifests.ownership import SERVICE_LABEL
 from rayserve_infra.manifests.patch import merged
-from rayserve_infra.manifests.placement import placement
-from rayserve_infra.manifests.scripts import scripts_patch
-from rayserve_infra.manifests.security import security_context
-from rayserve_infra.manifests.serve_config import CodeByFolder
+from rayserve_infra.manifests.pods.account import account_patch
+from rayserve_infra.manifests.pods.availability import availability_patch
+from rayserve_infra.manifests.pods.environment import environment, may_be_gone
+from rayserve_infra.manifests.pods.model_files import preparation_patch
+from rayserve_infra.manifests.pods.placement import placement
+from rayserve_infra.manifests.pods.scripts import scripts_patch
+from rayserve_infra.manifests.pods.security import security_context
+from rayserve_infra.manifests.serve.config import CodeByFolder
 from rayserve_infra.spec.deferred import Deferred
 from rayserve_infra.spec.groups import Group, Head, WorkerGroup
 from rayserve_infra.spec.model import Json
@@ -28,7 +28,7 @@ _NO_REGISTRY = Registry()
 
 
 @dataclass(frozen=True)
-class Companions:
+class References:
     """What a service's objects refer to."""
 
     code: CodeByFolder = field(default_factory=dict)
@@ -38,18 +38,18 @@ class Companions:
     registry: Registry = _NO_REGISTRY
 
 
-def pod_template(service: ServiceSpec, group: Group, companions: Companions) -> Json:
+def pod_template(service: ServiceSpec, group: Group, references: References) -> Json:
     patched = patched_fields(service, group)
-    variables = environment(service, group, companions.env_secret)
+    variables = environment(service, group, references.env_secret)
     parts = (
         availability_patch(service, group, patched),
         scripts_patch(service, has_own_command=bool(patched & {"command", "args"})),
         _files(service, group, variables),
         account_patch(service, group),
-        _code(service, companions.code),
+        _code(service, references.code),
         {"spec": {"containers": [{"name": "ray", **variables}]}},
     )
-    template: Json = reduce(merged, parts, _base(service, group, companions.registry))
+    template: Json = reduce(merged, parts, _base(service, group, references.registry))
     template = merged(template, _volumes(service, group, template["spec"].get("volumes", [])))
     for container in (*template["spec"]["containers"], *template["spec"].get("initContainers", ())):
         container |= security_context(service, group, patched)

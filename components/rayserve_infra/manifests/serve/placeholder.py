@@ -1,6 +1,6 @@
 """The application of a service that has none. KubeRay publishes a cluster only once an application runs on it."""
 
-from rayserve_infra.manifests.code import ShippedCode, ship
+from rayserve_infra.manifests.serve.code import ShippedCode, ship
 from rayserve_infra.spec.serve import Application
 from rayserve_infra.spec.service import ServiceSpec
 

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 from packaging.version import Version
 
-from rayserve_infra.manifests.code import ShippedCode
-from rayserve_infra.manifests.placeholder import PLACEHOLDER
+from rayserve_infra.manifests.serve.code import ShippedCode
+from rayserve_infra.manifests.serve.placeholder import PLACEHOLDER
 from rayserve_infra.spec.digest import digest
 from rayserve_infra.spec.runtime import ServeModel
 from rayserve_infra.spec.serve import ServeConfig

@@ -4,8 +4,8 @@ import math
 
 from rayserve_infra.manifests.images import pull_secrets
 from rayserve_infra.manifests.ownership import SKIP_AWAIT, namespaced
-from rayserve_infra.manifests.placement import placement
-from rayserve_infra.manifests.security import restricted_context
+from rayserve_infra.manifests.pods.placement import placement
+from rayserve_infra.manifests.pods.security import restricted_context
 from rayserve_infra.spec.availability import FaultTolerance
 from rayserve_infra.spec.deferred import when_known
 from rayserve_infra.spec.digest import digest

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
-from rayserve_infra.manifests.environment import KUBELET_EXPANDS
+from rayserve_infra.manifests.pods.environment import KUBELET_EXPANDS
 from rayserve_infra.spec.deferred import Deferred, when_known
 from rayserve_infra.spec.model import Json
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from rayserve_infra.manifests.aws_nodes import metadata_hops, pod_disk, user_data
 from rayserve_infra.manifests.patch import merged
+from rayserve_infra.manifests.pools.aws_nodes import metadata_hops, pod_disk, user_data
 from rayserve_infra.spec.deferred import when_known
 from rayserve_infra.spec.model import Json, Text
 from rayserve_infra.spec.pools import KarpenterPoolSpec

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rayserve_infra.findings import Finding, Refusal
-from rayserve_infra.manifests.code_files import candidate_files, holds_secret
+from rayserve_infra.manifests.serve.code_files import candidate_files, holds_secret
 from rayserve_infra.spec.digest import digest
 
 ARCHIVE_KEY = "code.zip"

@@ -1,19 +1,19 @@
-"""The objects that stand beside a RayService."""
+"""All of them, in one list."""
 
 import base64
 from collections.abc import Sequence
 
-from rayserve_infra.manifests.account import service_accounts
-from rayserve_infra.manifests.code import ARCHIVE_KEY, ShippedCode
-from rayserve_infra.manifests.exposure import routes
+from rayserve_infra.manifests.companions.exposure import routes
+from rayserve_infra.manifests.companions.monitoring import monitoring_objects
+from rayserve_infra.manifests.companions.network_policy import network_policies
+from rayserve_infra.manifests.companions.redis import redis_objects
 from rayserve_infra.manifests.images import mirrored
-from rayserve_infra.manifests.monitoring import monitoring_objects
-from rayserve_infra.manifests.network_policy import network_policies
 from rayserve_infra.manifests.ownership import namespaced
-from rayserve_infra.manifests.pod_template import Companions
-from rayserve_infra.manifests.redis import redis_objects
-from rayserve_infra.manifests.scripts import script_maps
-from rayserve_infra.manifests.serve_config import CodeByFolder
+from rayserve_infra.manifests.pods.account import service_accounts
+from rayserve_infra.manifests.pods.scripts import script_maps
+from rayserve_infra.manifests.pods.template import References
+from rayserve_infra.manifests.serve.code import ARCHIVE_KEY, ShippedCode
+from rayserve_infra.manifests.serve.config import CodeByFolder
 from rayserve_infra.spec.deferred import Deferred
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.operator import OperatorSpec
@@ -22,20 +22,20 @@ from rayserve_infra.spec.service import ServiceSpec
 
 def companion_objects(
     service: ServiceSpec,
-    companions: Companions,
+    references: References,
     operator: OperatorSpec | None = None,
     api_server: Sequence[str] | Deferred = (),
 ) -> list[Json]:
     """All that comes before the RayService, but for its Secrets."""
-    redis = redis_objects(service, companions.redis_secret, companions.registry)
+    redis = redis_objects(service, references.redis_secret, references.registry)
     return [
-        *_code_maps(service, companions.code),
+        *_code_maps(service, references.code),
         *script_maps(service),
         *service_accounts(service),
-        *(mirrored(part, companions.registry) for part in redis),
+        *(mirrored(part, references.registry) for part in redis),
         *network_policies(service, operator, api_server),
         *routes(service),
-        *monitoring_objects(service, companions.token_secret),
+        *monitoring_objects(service, references.token_secret),
     ]
 
 

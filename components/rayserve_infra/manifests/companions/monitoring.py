@@ -5,7 +5,7 @@ import re
 import yaml
 
 from rayserve_infra.manifests.addresses import TOKEN_KEY
-from rayserve_infra.manifests.alerts import alert_groups
+from rayserve_infra.manifests.companions.alerts import alert_groups
 from rayserve_infra.manifests.ownership import CLUSTER_LABEL, NODE_TYPE_LABEL, SERVICE_LABEL, namespaced
 from rayserve_infra.spec.deferred import when_known
 from rayserve_infra.spec.model import Json

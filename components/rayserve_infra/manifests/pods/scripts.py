@@ -1,9 +1,9 @@
 """Our own code that runs in a service's pods, in a ConfigMap that is named by its content."""
 
-from rayserve_infra.manifests.environment import may_be_gone
-from rayserve_infra.manifests.init_container import SCRIPTS_PATH, SCRIPTS_VOLUME, script
-from rayserve_infra.manifests.model_files import preparation_scripts
 from rayserve_infra.manifests.ownership import namespaced
+from rayserve_infra.manifests.pods.environment import may_be_gone
+from rayserve_infra.manifests.pods.init_container import SCRIPTS_PATH, SCRIPTS_VOLUME, script
+from rayserve_infra.manifests.pods.model_files import preparation_scripts
 from rayserve_infra.spec.digest import digest
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.service import ServiceSpec

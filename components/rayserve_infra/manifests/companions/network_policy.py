@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from rayserve_infra.manifests.addresses import HEAD_PORTS, METRICS_PORTS
+from rayserve_infra.manifests.companions.redis import REDIS_PORT, redis_labels, redis_name
 from rayserve_infra.manifests.ownership import SERVICE_LABEL, namespaced
-from rayserve_infra.manifests.redis import REDIS_PORT, redis_labels, redis_name
 from rayserve_infra.spec.deferred import Deferred, when_known
 from rayserve_infra.spec.model import Json
 from rayserve_infra.spec.network import Peer

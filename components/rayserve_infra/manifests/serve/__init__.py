@@ -1,0 +1,1 @@
+"""The Serve config, and the code that it names."""
