@@ -31,9 +31,9 @@ def redis_labels(service: ServiceSpec) -> dict[str, str]:
     return {"rayserve-infra/redis": service.name}
 
 
-def as_stored(size: str) -> str:
+def as_stored(size: str | int) -> str:
     """In the API server's own spelling. Pulumi would take any other for an edit, and replace the volume."""
-    number, units = math.ceil(amount(size) / 2**20), ["Mi", "Gi", "Ti", "Pi", "Ei"]
+    number, units = math.ceil(amount(str(size)) / 2**20), ["Mi", "Gi", "Ti", "Pi", "Ei"]
     while number % 1024 == 0:
         number, units = number // 1024, units[1:]
     return f"{number}{units[0]}"
