@@ -80,7 +80,8 @@ def test_a_suspended_service_has_no_pod_and_can_resume_as_a_cluster_for_notebook
     trial.up({"suspended": True})
     assert trial.get("pods")["items"] == []
 
-    trial.up({"applications": []})
+    # gRPC's fork handlers now and then abort the server that Ray forks for a client.
+    trial.up({"applications": [], "env": {"GRPC_ENABLE_FORK_SUPPORT": "0"}})
     outputs = trial.live.service("dev", "trial")
     assert outputs["urls"] == {}
     assert "a task ran" in trial.on_head("python", "-c", NOTEBOOK.format(address=outputs["client_address"], options={}))
