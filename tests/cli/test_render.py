@@ -9,7 +9,7 @@ def test_secrets_are_named_and_never_printed(shell):
     code, out, err = shell.on(STACK + secrets, "render")
     service = ray_service_in(out)
     cluster = service["spec"]["rayClusterConfig"]
-    [variable] = cluster["headGroupSpec"]["template"]["spec"]["containers"][0]["env"]
+    *_, variable = cluster["headGroupSpec"]["template"]["spec"]["containers"][0]["env"]
     assert (code, cluster["authOptions"]["secretName"]) == (0, "text-own-token")
     assert variable["valueFrom"]["secretKeyRef"] == {"name": "text-env", "key": "all.KEY"}
     assert "the Secret text-env; make it with the keys all.KEY" in err

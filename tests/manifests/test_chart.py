@@ -30,7 +30,7 @@ def test_settings_become_the_charts_values_and_extra_values_win():
         feature_gates={"RayCronJob": True},
         values={"image": {"pullPolicy": "Always"}, "resources": {"limits": {"cpu": None}}, "labels": {"a": "b"}},
     )
-    assert chart_values(operator, "p.dev") == {
+    assert chart_values(operator, "p.dev", Registry()) == {
         "image": {"repository": "example.com:5000/operator", "tag": "v1", "pullPolicy": "Always"},
         "watchNamespace": ["a"],
         "resources": {"requests": {"cpu": "500m"}, "limits": {"cpu": None}},
@@ -40,7 +40,7 @@ def test_settings_become_the_charts_values_and_extra_values_win():
 
 
 def test_an_image_with_a_port_and_no_tag_keeps_the_charts_tag():
-    assert chart_values(OperatorSpec(image="a:5000/b"), "p")["image"] == {"repository": "a:5000/b"}
+    assert chart_values(OperatorSpec(image="a:5000/b"), "p", Registry())["image"] == {"repository": "a:5000/b"}
 
 
 @pytest.mark.parametrize("stack", ["dev", "dev-", "x" * 90])

@@ -101,9 +101,16 @@ def test_only_pods_that_run_replicas_fetch_the_weights_and_all_know_their_path()
         True,
         True,
     )
-    assert (
-        head["containers"][0]["env"] == worker["containers"][0]["env"] == [{"name": "MODEL_PATH", "value": "/models"}]
-    )
+    assert all({"name": "MODEL_PATH", "value": "/models"} in pod["containers"][0]["env"] for pod in (head, worker))
+
+
+def test_only_the_head_has_grpcs_fork_handlers_off_and_a_user_can_turn_them_on():
+    def values(**settings):
+        variables = (pod["containers"][0].get("env", []) for pod in pods(workers=[{"name": "w"}], **settings))
+        return [[found["value"] for found in env if found["name"] == "GRPC_ENABLE_FORK_SUPPORT"] for env in variables]
+
+    assert values() == [["0"], []]
+    assert values(env={"GRPC_ENABLE_FORK_SUPPORT": "1"}) == [["1"], ["1"]]
 
 
 def test_a_claim_that_is_mounted_twice_is_one_volume():

@@ -99,13 +99,13 @@ def test_tokens_are_on_where_ray_has_them_and_turned_off_in_words():
     assert "authOptions" not in cluster(image="rayproject/ray:2.51.1")
     off = {"auth": {"enabled": False}, "workers": [{"name": "w", "max_replicas": 1}]}
     disabled = [{"name": "RAY_AUTH_MODE", "value": "disabled"}]
-    assert head_container(**off)["env"] == cluster(**off)["autoscalerOptions"]["env"] == disabled
+    assert head_container(**off)["env"][1:] == cluster(**off)["autoscalerOptions"]["env"] == disabled
 
 
 def test_variables_stay_text_and_a_group_overrides_the_service():
     settings = {"env": {"A": "$(B)", "C": "all"}, "env_from_secrets": ["keys"]}
     container = head_container(**settings, head={"env": {"C": SecretKey(secret="s", key="k")}})
-    assert container["env"] == [
+    assert container["env"][1:] == [
         {"name": "A", "value": "$$(B)"},
         {"name": "C", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}},
     ]

@@ -29,7 +29,7 @@ class Availability(Model):
     max_connection_age_s: Annotated[NonNegativeInt, Field(le=86400)] = 10
     """A kept-alive connection is closed after its first reply past this age, and so follows a switch. 0 is no limit."""
     startup_s: PositiveInt = 1800
-    """How long Ray may take to start in a container before the kubelet restarts it."""
+    """How long Ray may take to start in a container before the kubelet restarts it. A model's load does not count."""
     surge: bool = True
     """Starts a new replica before an old one stops, wherever the settings prove room for it."""
     spread: bool = True

@@ -11,6 +11,8 @@ from rayserve_infra.spec.service import ServiceSpec
 _RAYS_DRAIN_S, _RAYS_KEEP_ALIVE_S = 30, 90
 _DRAINS_ITSELF_SINCE = (2, 57)
 _PROBE_PERIOD_S = 2
+# Ray forks a server for each `ray://` client, and gRPC's fork handlers now and then abort it before it has started.
+_STEADY_CLIENT_SERVER = {"GRPC_ENABLE_FORK_SUPPORT": "0"}
 _OWN_NODE = (
     "import ray; ray.init(logging_level=50, log_to_driver=False); print(ray.get_runtime_context().get_node_id())"
 )
@@ -31,6 +33,7 @@ def availability_patch(service: ServiceSpec, group: Group, patched: Container[ob
     if not settings.enabled:
         return {}
     ray: Json = {"name": "ray"}
+    variables = {} if isinstance(group, WorkerGroup) else dict(_STEADY_CLIENT_SERVER)
     if "startupProbe" not in patched and "dashboard-agent-listen-port" not in patched:
         ray["startupProbe"] = {
             "httpGet": {"path": "/api/local_raylet_healthz", "port": 52365},
@@ -41,7 +44,9 @@ def availability_patch(service: ServiceSpec, group: Group, patched: Container[ob
     if service.ray.release < _DRAINS_ITSELF_SINCE:
         ray |= {} if "preStop" in patched else {"lifecycle": {"preStop": _drain_by_hand(settings.drain_s)}}
     elif settings.drain_s != _RAYS_DRAIN_S:
-        ray["env"] = [{"name": "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "value": str(settings.drain_s)}]
+        variables["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"] = str(settings.drain_s)
+    if variables:
+        ray["env"] = [{"name": name, "value": value} for name, value in variables.items()]
     pod: Json = {"containers": [ray], "terminationGracePeriodSeconds": settings.drain_s + 5}
     if settings.spread and isinstance(group, WorkerGroup):
         pod["topologySpreadConstraints"] = [
