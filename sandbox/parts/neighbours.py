@@ -11,7 +11,7 @@ from rayserve_infra.spec.registry import Registry
 from sandbox.parts.builds import OPERATOR, module_source, operator_part
 from sandbox.parts.images import OPERATOR_IMAGE, RAY_ROOT, STOCK_IMAGE, operator_content, operator_image, stock_image
 from sandbox.parts.oci import Content, write_image
-from sandbox.parts.packages import conda_part
+from sandbox.parts.packages import conda_part, unpack_debian
 from sandbox.parts.part import Part
 
 REDIS_IMAGE = f"docker.io/library/{FaultTolerance().image}"
@@ -27,8 +27,12 @@ PROGRAMS = conda_part(
     "traefik=3.7.1",
     "prometheus=2.34.0",
 )
+# conda-forge's Prometheus comes without it.
+PROMTOOL = Part(
+    "promtool", "Unpacking promtool", 0.3, (), lambda folder: unpack_debian(["prometheus"], folder, beside_host=True)
+)
 _CRDS = {
-    "sigs.k8s.io/gateway-api@v1.5.1": "config/crd/standard/gateway.networking.k8s.io_*.yaml",
+    "sigs.k8s.io/gateway-api@v1.5.1": "config/crd/standard/gateway.networking.k8s.io_[!v]*.yaml",
     "github.com/prometheus-operator/prometheus-operator@v0.86.1": "example/prometheus-operator-crd/*_p[or]*[re]s.yaml",
 }
 

@@ -72,8 +72,8 @@ def bucket_and_front(namespace):
     tls = certificate()
     bucket = (
         "mkdir -p /tmp/s3/models/v1; echo from the bucket > /tmp/s3/models/v1/weights.txt; "
-        f"rclone serve s3 /tmp/s3 --addr=:8443 --cert=/tls/tls.crt --key=/tls/tls.key "
-        f"--auth-key=AKIDEXAMPLE,{BUCKET_KEY}"
+        "rclone serve s3 /tmp/s3 --addr=:8443 --cert=/tls/tls.crt --key=/tls/tls.key "
+        "--auth-key=AKIDEXAMPLE,`cat /keys/AWS_SECRET_ACCESS_KEY`"
     )
     traefik = (
         "traefik --providers.kubernetesingress --providers.kubernetesgateway --entrypoints.web.address=:8000 "
@@ -84,10 +84,10 @@ def bucket_and_front(namespace):
     keys = {"AWS_ACCESS_KEY_ID": "AKIDEXAMPLE", "AWS_SECRET_ACCESS_KEY": BUCKET_KEY}
     return [
         *(named("Secret", "company", where, stringData=tls) for where in ("default", namespace)),
-        named("Secret", "bucket", namespace, stringData=keys),
+        *(named("Secret", "bucket", where, stringData=keys) for where in ("default", namespace)),
         admin("default"),
         admin(namespace),
-        *served("store", bucket, {443: 8443}, {"/tls": secret_volume("company")}),
+        *served("store", bucket, {443: 8443}, {"/tls": secret_volume("company"), "/keys": secret_volume("bucket")}),
         *served("front", traefik, {443: 8443, 80: 8000}),
         named("GatewayClass", "traefik", api=gateways, spec={"controllerName": "traefik.io/gateway-controller"}),
         named("Gateway", "front", api=gateways, spec={"gatewayClassName": "traefik", "listeners": [listener]}),

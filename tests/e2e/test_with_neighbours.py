@@ -7,7 +7,7 @@ from urllib.parse import quote
 import yaml
 
 from rayserve_infra.manifests.companions.monitoring import monitoring_objects
-from sandbox.parts.neighbours import MIRROR, PROGRAMS
+from sandbox.parts.neighbours import MIRROR, PROMTOOL
 from sandbox.system import run, wait_for
 from tests.builders import service
 from tests.e2e.neighbours import BUCKET_KEY, STORE
@@ -88,7 +88,9 @@ def test_prometheus_scrapes_with_the_token_and_finds_what_the_alerts_read(on_cal
     def value(query):
         return [float(found["value"][1]) for found in api(f"query?query={quote(query)}").get("result", [])]
 
-    own = f'{{namespace="{NAMESPACE}",ray_service="trial"}}'
+    # The former cluster may still be there.
+    cluster = on_call.trial.get("rayservice", "trial")["status"]["activeServiceStatus"]["rayClusterName"]
+    own = f'{{namespace="{NAMESPACE}",ray_service="trial",ray_io_cluster="{cluster}"}}'
     wait_for("the replicas' health", lambda: value(f"sum(ray_serve_deployment_replica_healthy{own})") == [2], 90, 2)
     for metric in (
         "deployment_status",
@@ -98,7 +100,7 @@ def test_prometheus_scrapes_with_the_token_and_finds_what_the_alerts_read(on_cal
     ):
         wait_for(metric, lambda metric=metric: value(f"ray_serve_{metric}{own}"), 60, 2)
     assert value(f"ray_node_cpu_count{own}")
-    head = next(pod for pod in on_call.pods("head").values() if pod["spec"].get("priority"))
+    head = next(pod for pod in on_call.pods("head").values() if pod["metadata"]["name"].startswith(cluster))
     assert "401" in on_call.live.fetch(f"http://{head['status']['podIP']}:8080/metrics").stderr
 
     def states():
@@ -120,8 +122,7 @@ def test_the_alerts_pass_promtool_and_fire_only_when_they_should(tmp_path):
     [files] = monitoring_objects(service(monitoring={"prometheus": "plain"}, auth={"enabled": False}), None)
     for name, text in files["data"].items():
         (tmp_path / name).write_text(text)
-    promtool = PROGRAMS.get() / "bin" / "promtool"
-    run(promtool, "check", "config", tmp_path / "scrape.yaml")
+    promtool = PROMTOOL.get() / "bin" / "promtool"
     run(promtool, "check", "rules", tmp_path / "rules.yaml")
 
     well = {

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from rayserve_infra import OperatorSpec
+from rayserve_infra import OperatorSpec, Registry
 from rayserve_infra.manifests.chart import ChartSource, chart_source, chart_values
 from rayserve_infra.manifests.ownership import owner_name
 from tests.builders import refusal, write

@@ -48,7 +48,7 @@ def root_files() -> Iterator[Path]:
     for module in ("certifi", "pip._vendor.certifi"):
         with suppress(ImportError):
             names.append(importlib.import_module(module).where())
-    return (Path(name) for name in names if Path(name).is_file() and os.access(name, os.R_OK))
+    return (Path(name) for name in names if os.access(name, os.R_OK) and Path(name).is_file())
 
 
 def main(company_file: str, joined_file: str) -> None:
