@@ -14,6 +14,7 @@ from rayserve_infra.kube.api import Api
 from rayserve_infra.kube.crds import apply_crds, crds_are_current
 from rayserve_infra.kube.preflight import refuse_second_operator, require_operator
 from rayserve_infra.manifests.chart import CHART_NAME, ChartSource, chart_source, chart_values
+from rayserve_infra.manifests.patch import merged
 from rayserve_infra.resources.cluster import Access
 from rayserve_infra.resources.component import ClusterComponent, this_stack
 from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, check_namespace, owned_namespace
@@ -44,6 +45,14 @@ def check_operator(access: Access, spec: OperatorSpec) -> pulumi.Output[None]:
         check = refuse_second_operator if spec.install else require_operator
         access.operator_checks[spec.install] = access.call(check, this_stack())
     return access.operator_checks[spec.install]
+
+
+def _without_waiting_for_metrics(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
+    """The chart's Service leads only to metrics, and Pulumi would hold every service back 10 s for it to settle."""
+    if args.type_ != "kubernetes:core/v1:Service":
+        return None
+    skip = {"metadata": {"annotations": {"pulumi.com/skipAwait": "true"}}}
+    return pulumi.ResourceTransformResult(merged(dict(args.props), skip), args.opts)
 
 
 class KubeRay(ClusterComponent):
@@ -102,7 +111,7 @@ class KubeRay(ClusterComponent):
             repository_opts={"repo": source.repository} if source.repository else None,
             values=chart_values(spec, this_stack(), self._access.registry),
             skip_crds=True,
-            opts=self._child(depends_on=namespaces, once=has_crds),
+            opts=self._child(depends_on=namespaces, once=has_crds, transforms=[_without_waiting_for_metrics]),
         )
 
     async def _render(self, source: ChartSource) -> list[Json]:
