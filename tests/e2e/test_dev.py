@@ -55,6 +55,12 @@ def test_the_state_is_small_and_the_crds_are_the_charts(live, dev):
     assert live.get("crd", "rayservices.ray.io")["spec"]["versions"] == shipped["spec"]["versions"]
 
 
+def test_pulumi_waits_for_the_operator_and_not_for_its_metrics_service(live, dev):
+    items = live.get("deployments,services", "--namespace=kuberay-system")["items"]
+    skipped = {item["kind"]: item["metadata"].get("annotations", {}).get("pulumi.com/skipAwait") for item in items}
+    assert skipped == {"Deployment": None, "Service": "true"}
+
+
 def test_a_second_operator_is_refused_at_preview(live, dev):
     live.project.configure("prod", *sources.prod())
     refusal = live.pulumi("prod", "preview", succeeds=False)
