@@ -68,6 +68,9 @@ def test_a_second_operator_is_refused_at_preview(live, dev):
     assert "`install` to false" in refusal
 
     shared = {"rayserve:operator": {"install": False, "chart": None, "image": None}}
+    operator = {"namespace": "kuberay-system", "labels": {"app.kubernetes.io/component": "kuberay-operator"}}
+    guest = {"network_policy": {"operator": operator}, "fault_tolerance": None}  # No volume is there for Redis.
+    shared["rayserve:services"] = {"embedder": guest, "search": guest}
     live.project.configure("prod", *sources.prod(), shared)
     assert "helm.sh" not in live.pulumi("prod", "preview")
 
