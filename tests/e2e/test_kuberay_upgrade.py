@@ -1,6 +1,7 @@
 """From the former KubeRay to today's under a live service, which has a Redis of its own. Only in `make upgrade`."""
 
 import os
+from hashlib import sha256
 
 import pytest
 
@@ -30,7 +31,7 @@ def old(live):
     trial = Trial(live)
     live.kubectl("delete", "--ignore-not-found", *(f"crd/ray{kind}s.ray.io" for kind in ("cluster", "service", "job")))
     live.kubectl("delete", "--ignore-not-found", "crd/raycronjobs.ray.io")
-    users = f"--user default off --user ray on '>{PASSWORD}' '~*' '&*' +@all"
+    users = f"--user default off --user ray on '#{sha256(PASSWORD.encode()).hexdigest()}' '~*' '&*' +@all"
     live.apply(*served("redis", f"redis-server --dir /tmp --protected-mode no {users}", {6379: 6379}))
     live.apply(named("Namespace", NAMESPACE), named("Secret", "redis", NAMESPACE, stringData={"password": PASSWORD}))
 
