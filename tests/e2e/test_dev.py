@@ -1,5 +1,6 @@
 """The dev stack from nothing to destroyed. The tests share one deployment, and each leaves it serving."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,8 @@ def test_a_second_up_changes_nothing_even_after_a_refresh(live, dev):
 
 
 def test_the_state_is_small_and_the_crds_are_the_charts(live, dev):
-    assert len(live.pulumi("dev", "stack", "export").encode()) < 300_000
+    state = json.loads(live.pulumi("dev", "stack", "export"))
+    assert len(json.dumps(state, separators=(",", ":"))) < 200_000
     shipped = yaml.load(Path(chart().chart, "crds", "ray.io_rayservices.yaml").read_bytes(), yaml.CSafeLoader)
     assert live.get("crd", "rayservices.ray.io")["spec"]["versions"] == shipped["spec"]["versions"]
 

@@ -146,20 +146,15 @@ class RayService(ClusterComponent):
         env, redis = (_name_of(held) for held in (env_secret, redis_secret(spec, self._part())))
         references = References(code, token_secret, env, redis, self._access.registry)
         manifest = ray_service(spec, references)
-        surveyed, api_server = self._survey()
+        # The first refusal ends the run, and the operator's matters most.
+        surveyed, api_server = self._survey(operator.checked if operator else None)
         exposed = refuse_exposed_secrets(spec, code)
         parts = companion_objects(spec, references, operator.spec if operator else None, api_server)
         pools = [group.pool for _, group in spec.groups() if isinstance(group.pool, Pool)]
         needs: list[pulumi.Resource] = [*pools]
         needs += (register(part, self._part(once=[surveyed, exposed], depends_on=pools)) for part in parts)
-        gates = [
-            surveyed,
-            exposed,
-            check_when_known(spec, operator.spec if operator else None, review),
-        ]
-        if operator:
-            needs.append(operator)
-            gates.append(operator.checked)
+        needs += [operator] if operator else []
+        gates = [surveyed, exposed, check_when_known(spec, operator.spec if operator else None, review)]
         rollout = Rollout(self, spec, manifest["spec"], variables, review)
         prepared = self._access.call(rollout.prepare, self._namespace, once=pulumi.Output.all(*gates), about=spec.name)
         self._resource = k8s.apiextensions.CustomResource(
@@ -183,7 +178,7 @@ class RayService(ClusterComponent):
         """Parts come and go with edits, so only the RayService is protected. It keeps all that it depends on."""
         return self._child(protect=False, **options)
 
-    def _survey(self) -> tuple[pulumi.Output[None], pulumi.Output[list[str]]]:
+    def _survey(self, after: pulumi.Output[None] | None) -> tuple[pulumi.Output[None], pulumi.Output[list[str]]]:
         """Refuses what the cluster lacks. Also gives the API server's addresses, if a policy needs them."""
         spec, ranges = self.spec, list[str]()
 
@@ -194,7 +189,7 @@ class RayService(ClusterComponent):
             if spec.network_policy and spec.network_policy.api_server is None:
                 ranges.extend(await api_server_ranges(api))
 
-        looked = self._access.call(look, self._namespace, about=spec.name)
+        looked = self._access.call(look, self._namespace, once=after, about=spec.name)
         return looked, looked.apply(lambda _: ranges)
 
     def _publish(self, serving: pulumi.Output[None], secret_name: Any) -> None:
