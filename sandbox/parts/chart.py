@@ -36,6 +36,9 @@ def _fill_deployment(deployment: dict[str, Any]) -> dict[str, Any]:
     deployment["metadata"]["labels"] = "@merge (dict) .Values.labels .Values.ownLabels@"
     container = deployment["spec"]["template"]["spec"]["containers"][0]
     defaults = {"resources": container["resources"], "ownLabels": {"app.kubernetes.io/name": "kuberay-operator"}}
+    probe = container["readinessProbe"]
+    defaults["readinessProbe"] = {key: value for key, value in probe.items() if key != "httpGet"}
+    probe |= {key: f"@.Values.readinessProbe.{key}@" for key in defaults["readinessProbe"]}
     deployment["spec"]["template"]["spec"]["imagePullSecrets"] = "@.Values.imagePullSecrets@"
     container |= {
         "image": "{{ .Values.image.repository }}:{{ .Values.image.tag }}",

@@ -32,6 +32,7 @@ def test_settings_become_the_charts_values_and_extra_values_win():
     )
     assert chart_values(operator, "p.dev", Registry()) == {
         "image": {"repository": "example.com:5000/operator", "tag": "v1", "pullPolicy": "Always"},
+        "readinessProbe": {"initialDelaySeconds": 1, "periodSeconds": 2, "failureThreshold": 12},
         "watchNamespace": ["a"],
         "resources": {"requests": {"cpu": "500m"}, "limits": {"cpu": None}},
         "featureGates": [{"name": "RayCronJob", "enabled": True}],

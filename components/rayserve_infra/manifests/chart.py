@@ -17,6 +17,8 @@ from rayserve_infra.spec.registry import Registry
 
 CHART_NAME = "kuberay-operator"
 _REPOSITORY = "quay.io/kuberay/operator"
+# Every service waits for the operator to be Ready, and the chart would not ask it for 10 s.
+_READINESS = {"initialDelaySeconds": 1, "periodSeconds": 2, "failureThreshold": 12}
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def chart_values(operator: OperatorSpec, owner: str, registry: Registry) -> dict
 
 
 def _values(operator: OperatorSpec) -> dict[str, Any]:
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {"readinessProbe": dict(_READINESS)}
     if operator.image is not None:
         values["image"] = when_known(operator.image, _image_values)
     if operator.watch_namespaces:
