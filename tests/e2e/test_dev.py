@@ -57,10 +57,19 @@ def test_the_state_is_small_and_the_crds_are_the_charts(live, dev):
     assert live.get("crd", "rayservices.ray.io")["spec"]["versions"] == shipped["spec"]["versions"]
 
 
-def test_pulumi_waits_for_the_operator_and_not_for_its_metrics_service(live, dev):
-    items = live.get("deployments,services", "--namespace=kuberay-system")["items"]
-    skipped = {item["kind"]: item["metadata"].get("annotations", {}).get("pulumi.com/skipAwait") for item in items}
-    assert skipped == {"Deployment": None, "Service": "true"}
+def test_an_operator_that_cannot_start_is_red_with_its_own_cause_and_the_service_keeps_serving(live, dev):
+    def up_with(**operator):
+        live.project.configure("dev", *sources.dev(), {"rayserve:operator": operator})
+        return live.up("dev", succeeds=not operator)
+
+    assert "cannot pull registry.invalid/operator:v1" in up_with(image="registry.invalid/operator:v1")
+    crash = up_with(feature_gates={"NoSuchGate": True})
+    assert "unrecognized feature gate: NoSuchGate" in crash
+    assert "cannot pull" not in crash
+    assert live.ask(dev["urls"]["ranker"])["ranking"]
+    up_with()
+    [pod] = live.get("pods", "--namespace=kuberay-system", "--field-selector=status.phase=Running")["items"]
+    assert pod["status"]["containerStatuses"][0]["ready"]
 
 
 def test_a_second_operator_is_refused_at_preview(live, dev):

@@ -103,6 +103,12 @@ def test_services_share_an_operator_and_wait_for_it_and_their_pool(engine):
     assert {r.provider for r in engine.registered if r.type.startswith("kubernetes:")} == {"prod"}
 
 
+def test_no_resource_has_a_transform_whose_server_could_crash_a_refused_program(engine):
+    engine.run(lambda: text_service("a", operator=KubeRay("kuberay", cluster=Cluster("c", context="kind"))).url)
+    assert engine.all("Chart")
+    assert [r.name for r in engine.registered if r.request.transforms] == []
+
+
 def test_an_operator_that_is_already_there_creates_nothing(engine):
     engine.run(lambda: KubeRay("kuberay", cluster=Cluster("c", context="kind"), install=False) and None)
     assert [r.type for r in engine.registered if r.type.startswith("kubernetes:")] == []

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 from weakref import WeakSet
@@ -14,11 +15,13 @@ from rayserve_infra.kube.api import Api
 from rayserve_infra.kube.crds import apply_crds, crds_are_current
 from rayserve_infra.kube.preflight import refuse_second_operator, require_operator
 from rayserve_infra.manifests.chart import CHART_NAME, ChartSource, chart_source, chart_values
-from rayserve_infra.manifests.patch import merged
 from rayserve_infra.resources.cluster import Access
 from rayserve_infra.resources.component import ClusterComponent, this_stack
 from rayserve_infra.resources.namespace import BUILT_IN_NAMESPACES, check_namespace, owned_namespace
 from rayserve_infra.resources.reporting import refusals_end_the_run
+from rayserve_infra.resources.secrets import secret_texts
+from rayserve_infra.rollout.operator_start import until_operator_runs
+from rayserve_infra.spec.deferred import leaves
 from rayserve_infra.spec.model import Json, Text
 from rayserve_infra.spec.operator import OperatorResources, OperatorSpec
 from rayserve_infra.spec.parsing import parse
@@ -47,14 +50,6 @@ def check_operator(access: Access, spec: OperatorSpec) -> pulumi.Output[None]:
     return access.operator_checks[spec.install]
 
 
-def _without_waiting_for_metrics(args: pulumi.ResourceTransformArgs) -> pulumi.ResourceTransformResult | None:
-    """The chart's Service leads only to metrics, and Pulumi would hold every service back 10 s for it to settle."""
-    if args.type_ != "kubernetes:core/v1:Service":
-        return None
-    skip = {"metadata": {"annotations": {"pulumi.com/skipAwait": "true"}}}
-    return pulumi.ResourceTransformResult(merged(dict(args.props), skip), args.opts)
-
-
 class KubeRay(ClusterComponent):
     """Installs KubeRay and its CRDs. One serves all of a cluster's services.
 
@@ -76,6 +71,8 @@ class KubeRay(ClusterComponent):
         self.spec = spec.model_copy(update={"version": source.version})
         self.checked = check_operator(self._access, spec)
         """Resolves once the cluster is known to suit these settings."""
+        self.running = self.checked
+        """Resolves once the declared operator runs. A preview does not wait for that."""
         if spec.install:
             self._install(name, source)
         self.register_outputs({"version": source.version})
@@ -102,7 +99,7 @@ class KubeRay(ClusterComponent):
                 pulumi.log.info(f"kept {', '.join(newer)}: newer than the chart's {source.version}", self)
 
         has_crds = self._access.call(ensure_crds, once=self.checked)
-        k8s.helm.v4.Chart(
+        chart = k8s.helm.v4.Chart(
             name,
             name=CHART_NAME,
             namespace=namespace,
@@ -111,8 +108,16 @@ class KubeRay(ClusterComponent):
             repository_opts={"repo": source.repository} if source.repository else None,
             values=chart_values(spec, this_stack(), self._access.registry),
             skip_crds=True,
-            opts=self._child(depends_on=namespaces, once=has_crds, transforms=[_without_waiting_for_metrics]),
+            skip_await=True,
+            opts=self._child(depends_on=namespaces, once=has_crds),
         )
+        if not pulumi.runtime.is_dry_run():
+            self.running = self._access.call(self._wait, namespace, once=chart.urn, about="operator")
+
+    async def _wait(self, api: Api, namespace: str) -> None:
+        secrets = await secret_texts(value for _, value in leaves(dict(self.spec.values)))
+        show = partial(pulumi.log.info, resource=self, ephemeral=True)
+        await until_operator_runs(api, namespace, this_stack(), show, secrets)
 
     async def _render(self, source: ChartSource) -> list[Json]:
         where: Json = {"path": source.chart} if source.local else {"chart": source.chart, "version": source.version}

@@ -13,6 +13,7 @@ from rayserve_infra.checks.service import Review
 from rayserve_infra.findings import Refusal, refuse_errors
 from rayserve_infra.kube.api import Api
 from rayserve_infra.kube.takeover import claim_fields, is_foreign, require_consent
+from rayserve_infra.resources.secrets import secret_texts
 from rayserve_infra.rollout.config import applications_in, parse_config
 from rayserve_infra.rollout.differences import lost_setting
 from rayserve_infra.rollout.forecast import UNKNOWN, forecast, losing_overrides
@@ -85,8 +86,7 @@ class Rollout:
         goal = Goal(
             service.name, namespace, stored, service.upgrade_strategy == "recreate", self._reimport, token=token
         )
-        secrets = [str(await value.future()) for value in self.variables.values() if await value.is_secret()]
-        watch = Watch(api, goal, self._show, self._tell, secrets)
+        watch = Watch(api, goal, self._show, self._tell, await secret_texts(self.variables.values()))
         if service.wait.enabled:
             await watch.until_serving(service.wait.timeout_s)
             self._show("suspended" if service.suspended else "serving")

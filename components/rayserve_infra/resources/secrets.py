@@ -6,7 +6,7 @@ starts a cluster with the new value.
 
 import base64
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -79,3 +79,9 @@ def refuse_exposed_secrets(service: ServiceSpec, code: CodeByFolder) -> pulumi.O
             refuse_errors(map(exposed_secret, found))
 
     return pulumi.Output.from_input(check())
+
+
+async def secret_texts(values: Iterable[object]) -> list[str]:
+    """Those that are secret, in clear, for masking what the cluster says."""
+    outputs = (value for value in values if isinstance(value, pulumi.Output))
+    return [str(await output.future()) for output in outputs if await output.is_secret()]

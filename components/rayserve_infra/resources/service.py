@@ -155,6 +155,7 @@ class RayService(ClusterComponent):
         needs += (register(part, self._part(once=[surveyed, exposed], depends_on=pools)) for part in parts)
         needs += [operator] if operator else []
         gates = [surveyed, exposed, check_when_known(spec, operator.spec if operator else None, review)]
+        gates += [operator.running] if operator else []
         rollout = Rollout(self, spec, manifest["spec"], variables, review)
         prepared = self._access.call(rollout.prepare, self._namespace, once=pulumi.Output.all(*gates), about=spec.name)
         self._resource = k8s.apiextensions.CustomResource(

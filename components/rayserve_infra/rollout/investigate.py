@@ -18,7 +18,19 @@ async def investigate(api: Api, goal: Goal, snapshot: Snapshot, earlier: Evidenc
     if not snapshot.service:
         return snapshot
     snapshot = replace(snapshot, evidence=await _evidence(api, goal, snapshot) if anew else earlier)
-    return replace(snapshot, evidence=replace(snapshot.evidence, logs=earlier.logs | await _logs(api, goal, snapshot)))
+    logs = await _logs(api, goal, snapshot, snapshot.pods_of(snapshot.attempt))
+    return replace(snapshot, evidence=replace(snapshot.evidence, logs=earlier.logs | logs))
+
+
+async def with_pod_evidence(api: Api, goal: Goal, pods: list[Json]) -> Snapshot:
+    """For pods that belong to no RayService."""
+    snapshot = Snapshot(api.server_time, {}, pods=pods)
+    events = [event for pod in pods for event in await _events(api, goal, pod)]
+    return replace(snapshot, evidence=Evidence(events, await _logs(api, goal, snapshot, pods)))
+
+
+async def _events(api: Api, goal: Goal, item: Json) -> list[Json]:
+    return await _items(api, goal.core("events"), fieldSelector=f"involvedObject.uid={item['metadata']['uid']}")
 
 
 async def _evidence(api: Api, goal: Goal, snapshot: Snapshot) -> Evidence:
@@ -28,9 +40,7 @@ async def _evidence(api: Api, goal: Goal, snapshot: Snapshot) -> Evidence:
     events: list[Json] = []
     for item in filter(None, (snapshot.service, snapshot.attempt, *unready.values(), *filter(_has_no_node, pods))):
         if not any(event["involvedObject"].get("uid") == item["metadata"]["uid"] for event in events):
-            events += await _items(
-                api, goal.core("events"), fieldSelector=f"involvedObject.uid={item['metadata']['uid']}"
-            )
+            events += await _events(api, goal, item)
     evidence = Evidence(events, **await _operators(api))
     if any(map(_has_no_node, pods)) or (snapshot.attempt and holds(snapshot.attempt, "ReplicaFailure")):
         evidence = replace(
@@ -81,10 +91,10 @@ async def _may_add_nodes(api: Api) -> bool:
         return True
 
 
-async def _logs(api: Api, goal: Goal, snapshot: Snapshot) -> dict[str, str]:
+async def _logs(api: Api, goal: Goal, snapshot: Snapshot, pods: list[Json]) -> dict[str, str]:
     logs: dict[str, str] = {}
-    failing_groups = {group for group, _ in replaced_pods(snapshot)} if snapshot.attempt else set()
-    for pod in snapshot.pods_of(snapshot.attempt):
+    failing_groups = {group for group, _ in replaced_pods(snapshot)} if snapshot.service and snapshot.attempt else set()
+    for pod in pods:
         for container in containers(pod):
             key, state = f"{group_of(pod)}/{container['name']}", container.get("state", {})
             query = {"container": container["name"], "tailLines": "40"}
