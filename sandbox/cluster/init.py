@@ -31,10 +31,11 @@ class Init:
                 log = (self.folder / "log" / f"{name}.log").read_text(errors="replace")
                 raise SandboxError(f"{name} stopped:\n{log[-2000:]}")
 
-    def kubectl_until_it_works(self, *arguments: str) -> None:
+    def kubectl_until_it_works(self, *arguments: str, silently: bool = False) -> None:
         def works() -> bool:
             self.check_running()
-            return subprocess.run(["kubectl", daemons.KUBECONFIG, *arguments], capture_output=True).returncode == 0
+            done = subprocess.run(["kubectl", daemons.KUBECONFIG, *arguments], capture_output=True)
+            return done.returncode == 0 and not (silently and done.stdout)
 
         wait_for(f"`kubectl {' '.join(arguments)}`", works, 180)
 
@@ -54,6 +55,8 @@ class Init:
             run("ctr", "--address", address, "--namespace=k8s.io", "images", "import", archive)
         self.start(f"{node.name}-kubelet", daemons.kubelet(node, self.folder))
         self.kubectl_until_it_works("wait", "--for=condition=Ready", "--timeout=5s", f"node/{node.name}")
+        # Its `not-ready` taints go some seconds later.
+        self.kubectl_until_it_works("get", "node", node.name, "--output=jsonpath={.spec.taints}", silently=True)
         if node.gpus:
             # Kubernetes and Ray count these GPUs. No device is behind them.
             gpus = {"nvidia.com/gpu": str(node.gpus)}
