@@ -9,6 +9,7 @@ import pulumi_gcp
 import pulumi_kubernetes as k8s
 import pytest
 import yaml
+from pulumi.runtime.settings import SETTINGS
 
 import rayserve_infra
 from infra.program import main
@@ -231,6 +232,19 @@ def test_the_autoscalers_count_is_ignored_until_new_bounds_must_carry_it(
     assert (result and result.opts.ignore_changes) == (nodes_now and ["tags"])
 
     assert not deploy({"gpu": pool | {"min_nodes": 4}}).one(kind).request.ignoreChanges
+
+
+def test_the_transforms_server_is_up_before_any_answer_of_the_cluster_could_end_the_run():
+    servers = []
+
+    def program():
+        servers.append(SETTINGS.callbacks)
+        EksPool("gpu", cluster=Cluster("c", context="kind"), **EKS)
+        servers.append(SETTINGS.callbacks)
+
+    run(program)
+    assert servers[0] is None
+    assert servers[1]._transforms, "the node group's transform went to a server that was started later"
 
 
 def test_a_new_value_from_another_resource_moves_the_workers_too():

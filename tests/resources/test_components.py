@@ -103,7 +103,7 @@ def test_services_share_an_operator_and_wait_for_it_and_their_pool(engine):
     assert {r.provider for r in engine.registered if r.type.startswith("kubernetes:")} == {"prod"}
 
 
-def test_no_resource_has_a_transform_whose_server_could_crash_a_refused_program(engine):
+def test_the_operator_and_a_service_have_no_transform_whose_server_could_crash_a_refused_program(engine):
     engine.run(lambda: text_service("a", operator=KubeRay("kuberay", cluster=Cluster("c", context="kind"))).url)
     assert engine.all("Chart")
     assert [r.name for r in engine.registered if r.request.transforms] == []

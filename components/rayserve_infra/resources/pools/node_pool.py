@@ -1,6 +1,7 @@
 """What the components of all pools that we create share."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Generic, Required, TypedDict, TypeVar
 
 import pulumi
@@ -102,6 +103,19 @@ class NodePool(ClusterComponent, Pool, Generic[Spec]):
             args.opts.ignore_changes = [ignored for ignored in args.opts.ignore_changes or [] if ignored != path]
             return pulumi.ResourceTransformResult(args.props, args.opts)
 
-        scales = record.pool.min_nodes < record.pool.max_nodes
-        options = pulumi.ResourceOptions(ignore_changes=[path], transforms=[heed_count]) if scales else None
-        return self._compared.apply(lambda _: record.node_count), options or pulumi.ResourceOptions()
+        count = self._compared.apply(lambda _: record.node_count)
+        if record.pool.min_nodes == record.pool.max_nodes:
+            return count, pulumi.ResourceOptions()
+        _start_transform_server()
+        return count, pulumi.ResourceOptions(ignore_changes=[path], transforms=[heed_count])
+
+
+def _start_transform_server() -> None:
+    """Pulumi would start it once the cluster has answered. A refusal at that moment crashes Python, and is lost."""
+    # No public call does this, so an SDK that renames these keeps its own timing.
+    with suppress(ImportError):
+        from pulumi.runtime.settings import SETTINGS, _get_callbacks
+        from pulumi.runtime.sync_await import _sync_await
+
+        # It is kept per task, and each resource's task inherits ours.
+        SETTINGS.callbacks = _sync_await(_get_callbacks())
