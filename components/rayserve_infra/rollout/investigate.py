@@ -5,7 +5,7 @@ from dataclasses import replace
 from rayserve_infra.kube.api import Api, ApiError
 from rayserve_infra.kube.preflight import operator_deployments
 from rayserve_infra.rollout.faults.containers import replaced_pods
-from rayserve_infra.rollout.objects import condition, containers, group_of, holds, last_exit, name_of
+from rayserve_infra.rollout.objects import condition, containers, group_of, holds, last_exit, name_of, selector_of
 from rayserve_infra.rollout.progress import GCS_WAITER
 from rayserve_infra.rollout.snapshot import Evidence, Goal, Snapshot
 from rayserve_infra.spec.model import Json
@@ -75,9 +75,8 @@ async def _operators(api: Api) -> Json:
     pods = []
     for found in operators:
         if not found.get("status", {}).get("readyReplicas"):
-            selector = ",".join(f"{key}={value}" for key, value in found["spec"]["selector"]["matchLabels"].items())
             pods += await _items(
-                api, f"/api/v1/namespaces/{found['metadata']['namespace']}/pods", labelSelector=selector
+                api, f"/api/v1/namespaces/{found['metadata']['namespace']}/pods", labelSelector=selector_of(found)
             )
     return {"operators": operators, "operator_pods": pods}
 

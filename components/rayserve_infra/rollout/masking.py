@@ -3,10 +3,12 @@
 import base64
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from rayserve_infra.kube.api import Api, ApiError
+from rayserve_infra.rollout.obstacles import Fault
 from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.spec.deferred import leaves
 
@@ -21,6 +23,10 @@ def masked(text: str, secrets: Iterable[str]) -> str:
     for form in sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True):
         text = text.replace(form, "[secret]")
     return re.sub(_IN_ADDRESSES, "[secret]", text)
+
+
+def masked_fault(fault: Fault, secrets: Sequence[str]) -> Fault:
+    return replace(fault, cause=masked(fault.cause, secrets), evidence=masked(fault.evidence, secrets))
 
 
 def _parts(secret: str) -> list[str]:

@@ -18,6 +18,10 @@ def label(item: Json, key: str) -> str:
     return str(item["metadata"].get("labels", {}).get(key, ""))
 
 
+def selector_of(deployment: Json) -> str:
+    return ",".join(f"{key}={value}" for key, value in deployment["spec"]["selector"]["matchLabels"].items())
+
+
 def condition(item: Json, kind: str) -> Json:
     return next((found for found in item.get("status", {}).get("conditions", []) if found["type"] == kind), {})
 

@@ -29,6 +29,11 @@ class Fault:
     retry: Sequence[Request] = ()
     """Makes the cluster try again at once, for a fault that an earlier attempt left behind."""
 
+    @property
+    def kind(self) -> tuple[str, float]:
+        """What its time is kept by. The time that a fault had while it could heal does not count once it cannot."""
+        return self.rule, self.patience_s
+
     def finding(self, notes: Sequence[str] = ()) -> Finding:
         plain = re.sub(r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]", "", self.evidence)
         lines = [line[:_LINE_LENGTH] for line in plain.splitlines() if line.strip(" ^~")][-_EVIDENCE_LINES:]

@@ -12,8 +12,8 @@ from rayserve_infra.manifests.ownership import OWNER_LABEL
 from rayserve_infra.rollout.faults.containers import container_faults
 from rayserve_infra.rollout.faults.images import pull_faults
 from rayserve_infra.rollout.investigate import with_pod_evidence
-from rayserve_infra.rollout.masking import masked
-from rayserve_infra.rollout.objects import condition, created_at, holds, is_leaving, label, name_of
+from rayserve_infra.rollout.masking import masked_fault
+from rayserve_infra.rollout.objects import condition, created_at, holds, is_leaving, label, name_of, selector_of
 from rayserve_infra.rollout.obstacles import SETTLE_S, Fault
 from rayserve_infra.rollout.snapshot import Goal, Snapshot
 from rayserve_infra.spec.model import Json
@@ -46,14 +46,13 @@ async def until_operator_runs(
             [finding] = refusal.findings
             faults = [Fault(finding.rule, finding.message, finding.help, patience_s=_TIMEOUT_S)]
         now = time.monotonic()
-        seen_at = {key: seen_at.get(key, now) for key in ((fault.rule, fault.patience_s) for fault in faults)}
+        seen_at = {fault.kind: seen_at.get(fault.kind, now) for fault in faults}
         for fault in faults:
             if fault.retry:
                 with suppress(Refusal):
                     await api.send(fault.retry[0])
-            elif now - seen_at[fault.rule, fault.patience_s] >= fault.patience_s or now >= deadline:
-                cause, evidence = (masked(text, secrets) for text in (fault.cause, fault.evidence))
-                raise Refusal(replace(fault, cause=cause, evidence=evidence).finding())
+            elif now - seen_at[fault.kind] >= fault.patience_s or now >= deadline:
+                raise Refusal(masked_fault(fault, secrets).finding())
         await api.pause(_POLL_S)
 
 
@@ -87,7 +86,7 @@ async def _faults(api: Api, goal: Goal, deployment: Json) -> list[Fault]:
 async def _newest_pods(api: Api, goal: Goal, deployment: Json) -> list[Json]:
     """Those of an earlier version may be broken in a way that this one mends."""
     revision = deployment["metadata"].get("annotations", {}).get(_REVISION)
-    selector = ",".join(f"{key}={value}" for key, value in deployment["spec"]["selector"]["matchLabels"].items())
+    selector = selector_of(deployment)
     sets = await api.items(_apps(goal, "replicasets"), labelSelector=selector)
     newest = {label(s, "pod-template-hash") for s in sets if s["metadata"]["annotations"].get(_REVISION) == revision}
     pods = await api.items(goal.core("pods"), labelSelector=selector)

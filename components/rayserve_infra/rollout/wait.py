@@ -13,7 +13,7 @@ from rayserve_infra.rollout.aftermath import aftermath
 from rayserve_infra.rollout.faults.applications import application_faults
 from rayserve_infra.rollout.faults.operator import config_rejected
 from rayserve_infra.rollout.investigate import investigate
-from rayserve_infra.rollout.masking import masked, pod_secrets
+from rayserve_infra.rollout.masking import masked, masked_fault, pod_secrets
 from rayserve_infra.rollout.objects import holds
 from rayserve_infra.rollout.observe import observe, ray_headers
 from rayserve_infra.rollout.obstacles import SETTLE_S, Fault, Repair
@@ -71,9 +71,9 @@ class Watch:
             step = self._masked(verdict.waiting_for or "the edit to take effect")
             faults = [*verdict.faults, *unrepaired]
             switching = [SWITCHING] * step.startswith(SWITCHING)
-            self._keep_time([*(repair.action for repair in verdict.repairs), *map(_kind, faults), *switching])
+            self._keep_time([*(repair.action for repair in verdict.repairs), *(f.kind for f in faults), *switching])
             for fault in faults:
-                if self._lasted(_kind(fault)) >= fault.patience_s and not has_written:
+                if self._lasted(fault.kind) >= fault.patience_s and not has_written:
                     raise Refusal(await self._finding(fault))
             # A fault that is about to count says more than a timeout.
             grace_s = 2 * SETTLE_S * any(fault.patience_s <= SETTLE_S for fault in faults)
@@ -82,7 +82,7 @@ class Watch:
             step += "".join(
                 f" ({self._masked(f.cause)}; that may pass)"
                 for f in faults[:1]
-                if f.evidence and self._lasted(_kind(f)) > SETTLE_S
+                if f.evidence and self._lasted(f.kind) > SETTLE_S
             )
             if step != reported:
                 self.progress(f"waiting for {step}")
@@ -215,8 +215,12 @@ class Watch:
             await self._finding(Fault("timeout", cause, help, "\n".join([self.snapshot.ray_error, *said]))), step, None
         )
 
+    @property
+    def _hidden(self) -> list[str]:
+        return [*self.secrets, self.goal.token or ""]
+
     def _masked(self, text: str) -> str:
-        return masked(text, [*self.secrets, self.goal.token or ""])
+        return masked(text, self._hidden)
 
     async def _finding(self, fault: Fault) -> Finding:
         notes: list[str] = []
@@ -224,12 +228,7 @@ class Watch:
             with suppress(Refusal):
                 self.secrets = [*self.secrets, *await pod_secrets(self.api, self.goal, self.snapshot)]
             notes = await aftermath(self.api, self.goal, self.snapshot)
-        return replace(fault, cause=self._masked(fault.cause), evidence=self._masked(fault.evidence)).finding(notes)
-
-
-def _kind(fault: Fault) -> Hashable:
-    """The time that a fault had while it could heal does not count once it cannot."""
-    return fault.rule, fault.patience_s
+        return masked_fault(fault, self._hidden).finding(notes)
 
 
 def _refused(repair: Repair, error: ApiError) -> Fault | None:
