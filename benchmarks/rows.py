@@ -118,6 +118,8 @@ def state(bench: Bench) -> Figures:
     files = [next(project.folder.glob("state/.pulumi/stacks/*/dev.json")) for project in (bench.plain, bench.dev)]
     theirs, ours = ([len(json.dumps(json.loads(file.read_bytes()), separators=(",", ":"))) / 1e3] for file in files)
     yield Figure("State of dev, as compact JSON", "KB", under(200, "KB"), ours, "The plain program", theirs)
+    theirs, ours = ([file.stat().st_size / 1e3] for file in files)
+    yield Figure("The same, as the CLI indents it", "KB", under(200, "KB"), ours, "The plain program", theirs)
 
 
 def preview(bench: Bench) -> Figures:
